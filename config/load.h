@@ -1,0 +1,25 @@
+// Reads and validates a route table.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "config/table.h"
+
+namespace sluice::config {
+
+// `what()` holds one line per mistake: "FILE:LINE: KEY: problem; fix". It never holds a secret.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+Table load_file(const std::string& path);
+// `path` names the text in errors, and relative file names in it are taken from its directory.
+Table load_text(const std::string& text, const std::string& path);
+
+// Throws when `next` must not replace the running table, because it would move the keys of a pool that
+// is not a cache.
+void check_reload(const Table& running, const Table& next);
+
+}  // namespace sluice::config

@@ -1,0 +1,32 @@
+// Which member of a pool owns a key. Immutable, so workers share one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "config/table.h"
+
+namespace sluice::routing {
+
+// The part of `key` that is hashed, given a two-character `hash_tag` or none.
+std::string_view hashed_part(std::string_view key, std::string_view hash_tag);
+
+class Placement {
+ public:
+  // Uses the pool's distribution, hash, hash tag and vnodes. Results are indexes into `members`.
+  Placement(const config::Pool& pool, std::span<const config::Server> members);
+
+  // Needs at least one member.
+  [[nodiscard]] std::size_t owner(std::string_view key) const;
+  // The owner, then up to `count - 1` other members, the same ones in every proxy.
+  [[nodiscard]] std::vector<std::size_t> spread(std::string_view key, std::size_t count) const;
+  // Each member's share of the keys; they sum to 1.
+  [[nodiscard]] std::vector<double> shares() const;
+  // Equal in two proxies exactly when they send every key to the same address.
+  [[nodiscard]] std::uint64_t fingerprint() const;
+};
+
+}  // namespace sluice::routing
