@@ -17,6 +17,7 @@ set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wnon-virtual-dtor -Woverloaded-virtual
                     -Wno-missing-field-initializers)
+add_compile_definitions(SLUICE_VERSION="${PROJECT_VERSION}")
 if(SLUICE_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -55,7 +56,6 @@ sluice_layer(sluice_admin proxy/admin sluice_pipeline prometheus-cpp::core)
 file(GLOB cli_sources CONFIGURE_DEPENDS proxy/cli/*.cpp)
 add_executable(sluice ${cli_sources})
 target_link_libraries(sluice PRIVATE sluice_net sluice_admin CLI11::CLI11)
-add_compile_definitions(SLUICE_VERSION="${PROJECT_VERSION}")
 
 if(SLUICE_TESTS)
   enable_testing()
