@@ -53,6 +53,19 @@ struct Command {
   [[nodiscard]] bool writes() const { return effect >= Effect::store; }
 };
 
+// The refusal of the Cluster commands. Clients that probe for a Cluster look for these very words.
+inline constexpr std::string_view cluster_disabled = "This instance has cluster support disabled";
+
+// Whether `argument` is `word`, which is given in upper case, in any letter case.
+constexpr bool is_word(std::string_view argument, std::string_view word) {
+  if (argument.size() != word.size()) return false;
+  for (std::size_t index = 0; index < word.size(); ++index) {
+    const char letter = argument[index];
+    if ((letter >= 'a' && letter <= 'z' ? letter - ('a' - 'A') : letter) != word[index]) return false;
+  }
+  return true;
+}
+
 // Any letter case; null when unknown. On the path of every request.
 const Command* find_command(std::string_view name);
 std::span<const Command> all_commands();
@@ -61,12 +74,13 @@ Command declare_command(const config::DeclaredCommand& declared);
 
 // Appends the positions of the keys. False when the arguments are malformed: any server will then say how.
 bool key_positions(const Command& command, Arguments arguments, std::vector<std::uint32_t>& positions);
-// The command's effect given its options: SET with NX, XX, GET, KEEPTTL or IF* is an update.
+// The command's effect given its options: SET with NX, XX, GET, KEEPTTL or IF* is an update, and
+// SORT or GEORADIUS with no STORE is a read.
 Effect effect_of(const Command& command, Arguments arguments);
 // XREAD and XREADGROUP block only with BLOCK.
 bool blocks(const Command& command, Arguments arguments);
 // Why these arguments cannot be routed, or empty: SORT with a BY or GET pattern that may name keys on
-// another server, COPY to another database.
+// another server, COPY to another database, MEMORY about a whole server.
 std::string_view refusal_of(const Command& command, Arguments arguments, std::string_view hash_tag);
 
 }  // namespace sluice::redis
