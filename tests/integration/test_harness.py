@@ -31,6 +31,11 @@ class FailsThenStores(ForgetsNothing):
         raise CacheError("timed out")
 
 
+class NeverDeletes(random.Random):
+    def random(self):
+        return 0.5
+
+
 def test_a_real_server_passes_the_checker(lab, protocol):
     with History(lab.server(protocol).connect) as history:
         history.advance()
@@ -45,7 +50,7 @@ def test_the_checker_catches(cache, verdict):
 
 @pytest.mark.parametrize("late_writes", [False, True])
 def test_a_failed_write_may_land_late_only_when_allowed(late_writes):
-    cache, chance = FailsThenStores(), random.Random(0)
+    cache, chance = FailsThenStores(), NeverDeletes()
     history = History(None, keys=["key"], late_writes=late_writes)
     with pytest.raises(CacheError):
         history.write(cache, chance)
