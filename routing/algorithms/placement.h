@@ -4,10 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "config/table.h"
+#include "routing/algorithms/hashes.h"
+#include "routing/algorithms/ring.h"
 
 namespace sluice::routing {
 
@@ -26,7 +29,21 @@ class Placement {
   // Each member's share of the keys; they sum to 1.
   [[nodiscard]] std::vector<double> shares() const;
   // Equal in two proxies exactly when they send every key to the same address.
-  [[nodiscard]] std::uint64_t fingerprint() const;
+  [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
+
+ private:
+  [[nodiscard]] std::size_t member_in_slot(std::uint64_t slot) const;
+  [[nodiscard]] std::uint64_t compute_fingerprint(const config::Pool& pool,
+                                                  std::span<const config::Server> members) const;
+
+  std::size_t member_count_;
+  config::Distribution distribution_;
+  KeyHash hash_;
+  std::string hash_tag_;
+  Ring ring_;
+  // Jump and modulo choose a slot. Each member in turn has as many as its weight, and they end here.
+  std::vector<std::uint64_t> slot_ends_;
+  std::uint64_t fingerprint_ = 0;
 };
 
 }  // namespace sluice::routing

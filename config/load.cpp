@@ -1,0 +1,36 @@
+#include "config/load.h"
+
+#include "config/keys/keys.h"
+#include "config/rules/rules.h"
+#include "config/text.h"
+
+namespace sluice::config {
+
+Table load_file(const std::string& path) { return load_text(read_file(path), path); }
+
+Table load_text(const std::string& text, const std::string& path) {
+  const auto document = parse_document(text, path);
+  Reading reading{.path = path};
+  const Place root(reading, *document);
+  Table table;
+  if (document->kind == Node::Kind::null) {
+    root.refuse("the route table is empty; add `pools` and `listeners`");
+  } else {
+    table_type().read(root, table);
+  }
+  reading.throw_mistakes();
+
+  for (auto& listener : table.listeners) {
+    const auto pool = table.pools.find(listener.routes.front().pool);
+    if (pool != table.pools.end()) listener.protocol = pool->second.protocol;
+  }
+  check_routes(root, table);
+  check_overlaps(root, table);
+  check_addresses(root, table);
+  reading.throw_mistakes();
+
+  table.secret_files.assign(reading.secret_files.begin(), reading.secret_files.end());
+  return table;
+}
+
+}  // namespace sluice::config

@@ -1,0 +1,116 @@
+#include "routing/algorithms/placement.h"
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "config/values.h"
+
+namespace sluice::routing {
+namespace {
+
+using config::Distribution;
+
+// Lamping and Veach, "A Fast, Minimal Memory, Consistent Hash Algorithm".
+std::uint64_t jump_slot(std::uint64_t state, std::uint64_t slots) {
+  std::uint64_t slot = 0;
+  while (true) {
+    state = state * 2862933555777941757ULL + 1;
+    const double stride = 0x1p31 / static_cast<double>((state >> 33U) + 1);
+    const double next = static_cast<double>(slot + 1) * stride;
+    if (next >= static_cast<double>(slots)) return slot;
+    slot = static_cast<std::uint64_t>(next);
+  }
+}
+
+}  // namespace
+
+std::string_view hashed_part(std::string_view key, std::string_view hash_tag) {
+  if (hash_tag.empty()) return key;
+  const auto open = key.find(hash_tag[0]);
+  if (open == std::string_view::npos) return key;
+  const auto close = key.find(hash_tag[1], open + 1);
+  if (close == std::string_view::npos || close == open + 1) return key;
+  return key.substr(open + 1, close - open - 1);
+}
+
+Placement::Placement(const config::Pool& pool, std::span<const config::Server> members)
+    : member_count_(members.size()),
+      distribution_(pool.distribution),
+      hash_(key_hash(pool.hash, pool.distribution)),
+      hash_tag_(pool.hash_tag) {
+  if (distribution_ == Distribution::ketama) {
+    ring_ = Ring(members, pool.vnodes);
+  } else {
+    std::uint64_t slots = 0;
+    for (const auto& member : members) slot_ends_.push_back(slots += member.weight);
+  }
+  fingerprint_ = compute_fingerprint(pool, members);
+}
+
+std::size_t Placement::owner(std::string_view key) const {
+  if (member_count_ == 1) return 0;
+  const auto hash = hash_(hashed_part(key, hash_tag_));
+  if (distribution_ == Distribution::ketama) return ring_.points()[ring_.find(hash)].member;
+  const auto slots = slot_ends_.back();
+  return member_in_slot(distribution_ == Distribution::jump ? jump_slot(hash, slots) : hash % slots);
+}
+
+std::size_t Placement::member_in_slot(std::uint64_t slot) const {
+  if (slot_ends_.back() == member_count_) return slot;
+  return static_cast<std::size_t>(std::ranges::upper_bound(slot_ends_, slot) - slot_ends_.begin());
+}
+
+std::vector<std::size_t> Placement::spread(std::string_view key, std::size_t count) const {
+  count = std::min(count, member_count_);
+  std::vector<std::size_t> chosen;
+  chosen.reserve(count);
+  if (distribution_ != Distribution::ketama) {
+    for (std::size_t i = 0; i < count; ++i)
+      chosen.push_back(i == 0 ? owner(key) : (chosen.back() + 1) % member_count_);
+    return chosen;
+  }
+  const auto points = ring_.points();
+  const auto start = count == 0 ? 0 : ring_.find(hash_(hashed_part(key, hash_tag_)));
+  for (std::size_t step = 0; step < points.size() && chosen.size() < count; ++step) {
+    const std::size_t member = points[(start + step) % points.size()].member;
+    if (std::ranges::find(chosen, member) == chosen.end()) chosen.push_back(member);
+  }
+  return chosen;
+}
+
+std::vector<double> Placement::shares() const {
+  std::vector<double> shares(member_count_);
+  double previous = -1;
+  for (const auto& point : ring_.points()) {
+    shares[point.member] += (point.position - previous) / 0x1p32;
+    previous = point.position;
+  }
+  for (std::size_t i = 0; i < slot_ends_.size(); ++i) {
+    const auto slots = slot_ends_[i] - (i == 0 ? 0 : slot_ends_[i - 1]);
+    shares[i] = static_cast<double>(slots) / static_cast<double>(slot_ends_.back());
+  }
+  return shares;
+}
+
+std::uint64_t Placement::compute_fingerprint(const config::Pool& pool,
+                                             std::span<const config::Server> members) const {
+  const auto digest = [](const std::string& text) { return XXH3_64bits(text.data(), text.size()); };
+  std::vector<std::uint64_t> addresses;
+  addresses.reserve(members.size());
+  for (const auto& member : members) addresses.push_back(digest(config::canonical(member.address)));
+  if (members.size() == 1) return addresses.front();
+
+  auto result = digest(
+      fmt::format("{} {} {}", static_cast<int>(distribution_), static_cast<int>(pool.hash), hash_tag_));
+  const auto add = [&](std::uint64_t boundary, std::size_t member) {
+    const std::array words{boundary, addresses[member]};
+    result = XXH3_64bits_withSeed(words.data(), sizeof words, result);
+  };
+  for (const auto& point : ring_.points()) add(point.position, point.member);
+  for (std::size_t i = 0; i < slot_ends_.size(); ++i) add(slot_ends_[i], i);
+  return result;
+}
+
+}  // namespace sluice::routing
