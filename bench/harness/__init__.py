@@ -1,0 +1,1 @@
+"""Starts real servers and proxies on loopback, measures them and reports."""
