@@ -49,7 +49,7 @@ SCALE = Scenario(
         Row("200-byte keys, pipelined", against_twemproxy(replace(PIPELINED, key_size=200))),
         Row("4 KiB values, pipelined", against_twemproxy(replace(PIPELINED, value_size=4096, keys=10_000))),
         Row("1 MB values", against_twemproxy(Workload(connections=4, value_size=10**6, keys=60))),
-        Row("10 MB values", against_twemproxy(Workload(connections=2, value_size=10**7, keys=9))),
+        Row("10 MB values", against_twemproxy(Workload(connections=2, value_size=10**7, keys=9, warm_up=0.3))),
         Row("90% writes, pipelined", against_twemproxy(replace(PIPELINED, writes=0.9))),
         Row("90% misses, pipelined", against_twemproxy(replace(PIPELINED, absent=0.9))),
         Row("a connection per request", against_twemproxy(Workload(reconnect=True))),
