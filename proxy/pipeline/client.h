@@ -1,0 +1,171 @@
+// One client connection: reads requests, keeps their replies in order, and holds the client to its budget.
+#pragma once
+
+#include <coroutine>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "proxy/pipeline/input.h"
+#include "proxy/pipeline/output.h"
+#include "proxy/pipeline/protocol.h"
+#include "proxy/pipeline/stream.h"
+#include "routing/core/loop.h"
+#include "routing/core/router.h"
+
+namespace sluice::pipeline {
+
+class Worker;
+
+// A client's request and its place in the order of replies. It ends with `complete`, and the client
+// frees it. Use Ask to send it somewhere and get it back first.
+struct Call : routing::Request, memory::Pooled {
+  // The session's own notes on how to present the reply.
+  std::uint32_t style = 0;
+  std::uint32_t opaque = 0;
+
+  routing::RouteCounters* counters = nullptr;  // of the route that it counts toward, if any
+  bool counts_hit = false;                     // its outcome is one key's hit or miss
+
+ private:
+  friend class Client;
+  bool finished_ = false;
+  Call* later_ = nullptr;
+  std::size_t charged_ = 0;
+  TimePoint started_;
+};
+
+class Client final : public memory::Pooled, routing::Receiver, routing::Deferred, StreamEvents {
+ public:
+  Client(Worker& worker, routing::ListenerRoutes& routes, std::unique_ptr<Stream> stream);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  // --- For the session ---
+
+  // Takes the next place in the order.
+  Call& begin(Bytes request = {}) {
+    auto* call = new Call;
+    call->bytes = std::move(request);
+    call->receiver = this;
+    call->caller = &caller_;
+    call->started_ = loop_.now();
+    caller_.held_bytes += call->charged_ = call->bytes.size();
+    (first_ == nullptr ? first_ : last_->later_) = call;
+    last_ = call;
+    ++calls_;
+    ++unfinished_;
+    return *call;
+  }
+
+  // Sends a single-key call down its key's route.
+  void route(Call& call) {
+    routing::Entrance* entrance = routes_->match(call.key);
+    if (entrance == nullptr) return call.complete(routes_->no_route(call.key));
+    call.counters = &entrance->counters();
+    call.counts_hit = !call.writes();
+    entrance->send(call);
+  }
+
+  struct Barrier : std::suspend_always {
+    Client* client;
+    [[nodiscard]] bool await_ready() const { return client->unfinished_ == 1; }
+    void await_suspend(std::coroutine_handle<> waiter) const { client->barrier_waiter_ = waiter; }
+  };
+  // Waits until all earlier calls are finished, and serves nothing more until `call`, the newest, is too.
+  Barrier barrier(Call& call) {
+    barrier_ = &call;
+    return {{}, this};
+  }
+
+  // Brackets a wait of unknown length inside a barrier. In between, `routes()` must not be used, so a
+  // reload need not wait; afterwards it is the newest table's, and false means that the client is gone.
+  void begin_long_wait();
+  bool end_long_wait();
+
+  // Sends something unasked, after the replies that are due.
+  void push(Bytes message);
+  // Serves no more requests, and closes once the replies that are due have been written.
+  void close_when_answered();
+  void close();
+
+  // Until then the client gets little room and little time. True from the start on a listener with no auth.
+  [[nodiscard]] bool authenticated() const { return authenticated_; }
+  // Checks credentials in constant time, and counts a failure.
+  bool authenticate(std::string_view user, std::string_view password);
+  void forget_authentication();
+
+  [[nodiscard]] std::size_t request_limit() const;
+  // Usable while serving a request, and until its call is finished.
+  [[nodiscard]] routing::ListenerRoutes& routes() const { return *routes_; }
+  [[nodiscard]] const routing::Dialect& dialect() const { return protocol_.dialect(); }
+  [[nodiscard]] Worker& worker() const { return worker_; }
+  [[nodiscard]] routing::Loop& loop() const { return loop_; }
+  [[nodiscard]] routing::Caller& caller() { return caller_; }
+  [[nodiscard]] std::uint64_t id() const { return caller_.id; }
+  [[nodiscard]] bool input_ended() const { return input_ended_; }
+  [[nodiscard]] std::string peer() const { return stream_ ? stream_->peer() : ""; }
+  [[nodiscard]] TimePoint connected_at() const { return connected_at_; }
+  [[nodiscard]] Session& session() const { return *session_; }
+  [[nodiscard]] const config::Address& listen_address() const { return *listen_address_; }
+
+  // --- For the worker ---
+
+  [[nodiscard]] std::size_t held_bytes() const {
+    return caller_.gone ? 0 : caller_.held_bytes + input_.footprint() + output_.size();
+  }
+  void evict(routing::Eviction reason);
+  // Closes the client if it has kept the proxy waiting for too long.
+  void check_deadlines();
+  void on_new_table();
+
+  routing::ListHook worker_hook;
+
+ private:
+  void receive(routing::Request& request) override;
+  void run_deferred() override;
+  void on_readable() override;
+  void on_writable() override;
+
+  void serve();
+  bool follow_table();
+  [[nodiscard]] bool may_serve() const;
+  [[nodiscard]] bool wants_input() const;
+  void count(const Call& call);
+  void present_finished();
+  void write();
+
+  Worker& worker_;
+  routing::Loop& loop_;
+  const Protocol& protocol_;
+  routing::ListenerRoutes* routes_;  // valid while `hold_` is
+  routing::Router::Hold hold_;
+  std::uint64_t generation_;
+  std::shared_ptr<const config::Address> listen_address_;
+  std::shared_ptr<routing::ListenerCounters> counters_;
+  std::unique_ptr<Stream> stream_;
+  Input input_;
+  Output output_;
+  routing::Caller caller_;
+
+  Call* first_ = nullptr;
+  Call* last_ = nullptr;
+  Call* barrier_ = nullptr;
+  std::coroutine_handle<> barrier_waiter_;
+  std::size_t calls_ = 0;
+  std::size_t unfinished_ = 0;
+  std::size_t expected_reply_size_;
+  TimePoint connected_at_;
+  TimePoint last_written_at_;
+
+  bool authenticated_;
+  bool starved_ = true;  // the input holds no whole request
+  bool input_ended_ = false;
+  bool closing_ = false;
+  bool write_blocked_ = false;
+  bool waiting_long_ = false;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace sluice::pipeline

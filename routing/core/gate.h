@@ -1,0 +1,51 @@
+// Keeps one client's requests to one key in the order sent, on routes with policies.
+//
+// Requests that go in one step down one server connection stay in order by themselves, and pass freely.
+// A policy that is about to do anything else with a request says so first:
+//   - `hold`, when it sends the request on now and may act again later;
+//   - `co_await turn`, when it sends it later or elsewhere.
+// Two reads never wait for each other.
+#pragma once
+
+#include <array>
+#include <coroutine>
+#include <cstdint>
+
+#include "routing/core/request.h"
+
+namespace sluice::routing {
+
+class Gate {
+ public:
+  // Sends `request` to `route` once the held requests before it are done.
+  void enter(Request& request, Route& route);
+
+  // Later requests to the key wait until this one is done.
+  static void hold(const Request& request);
+
+  struct Turn : std::suspend_always {
+    Ticket* ticket;
+    [[nodiscard]] bool await_ready() const;
+    void await_suspend(std::coroutine_handle<> waiter) const;
+  };
+  // Holds, and waits until the earlier requests to the key are done.
+  static Turn turn(const Request& request) {
+    hold(request);
+    return {{}, request.ticket};
+  }
+
+  // The requests under way whose client and key hash alike, oldest first.
+  struct Line {
+    Ticket* first = nullptr;
+    Ticket* last = nullptr;
+    std::uint32_t writes = 0;
+    std::uint32_t held = 0;
+    std::uint32_t held_writes = 0;
+    std::uint32_t waiting = 0;
+  };
+
+ private:
+  std::array<Line, 2048> lines_;
+};
+
+}  // namespace sluice::routing

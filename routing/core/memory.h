@@ -1,0 +1,101 @@
+// The allocator of the request path, and the process-wide count behind `limits.memory`.
+//
+// Each thread keeps freed pieces for reuse. The count moves only when a piece comes from or returns to
+// the system, so a warm worker touches no atomic.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace sluice::memory {
+
+namespace detail {
+
+inline constexpr std::size_t smallest_piece = 64;
+inline constexpr std::size_t largest_kept_piece = std::size_t{1} << 20;
+
+struct FreePiece {
+  FreePiece* next;
+};
+
+struct Spares {
+  std::array<FreePiece*, std::bit_width(largest_kept_piece)> lists{};
+  std::size_t bytes = 0;
+  std::size_t limit = 0;
+};
+
+inline constinit thread_local Spares spares;
+
+inline FreePiece*& list_for(std::size_t piece) {
+  return spares.lists[static_cast<std::size_t>(std::countr_zero(piece))];
+}
+
+void* take_from_system(std::size_t piece);
+void return_to_system(void* pointer, std::size_t piece) noexcept;
+
+}  // namespace detail
+
+// What `allocate(size)` really takes.
+constexpr std::size_t rounded(std::size_t size) {
+  return size > detail::largest_kept_piece ? size : std::bit_ceil(std::max(size, detail::smallest_piece));
+}
+
+inline void* allocate(std::size_t size) {
+  const std::size_t piece = rounded(size);
+  if (piece <= detail::largest_kept_piece) {
+    if (auto*& list = detail::list_for(piece); list != nullptr) {
+      auto* reused = list;
+      list = reused->next;
+      detail::spares.bytes -= piece;
+      return reused;
+    }
+  }
+  return detail::take_from_system(piece);
+}
+
+inline void release(void* pointer, std::size_t size) noexcept {
+  const std::size_t piece = rounded(size);
+  if (piece > detail::largest_kept_piece || detail::spares.bytes + piece > detail::spares.limit) {
+    detail::return_to_system(pointer, piece);
+    return;
+  }
+  auto*& list = detail::list_for(piece);
+  auto* freed = static_cast<detail::FreePiece*>(pointer);
+  freed->next = list;
+  list = freed;
+  detail::spares.bytes += piece;
+}
+
+// How much this thread may keep for reuse. Nothing is kept by default, nor ever under a sanitizer.
+void keep_spares(std::size_t limit);
+// Frees what this thread has kept.
+void drop_spares();
+
+// Bytes held by all threads, spares included.
+std::size_t in_use();
+// Counts memory that was allocated some other way.
+void charge(std::int64_t bytes);
+
+// Base for objects that are made per request or per client.
+struct Pooled {
+  static void* operator new(std::size_t size) { return allocate(size); }  // NOLINT(*-new-delete-overloads)
+  static void operator delete(void* pointer, std::size_t size) { release(pointer, size); }
+};
+
+template <class T>
+struct Allocator {
+  using value_type = T;  // NOLINT(readability-identifier-naming)
+  Allocator() = default;
+  template <class Other>
+  Allocator(const Allocator<Other>& /*other*/) {}
+  // NOLINTBEGIN(bugprone-sizeof-expression): T may well be a pointer
+  T* allocate(std::size_t count) { return static_cast<T*>(memory::allocate(count * sizeof(T))); }
+  void deallocate(T* pointer, std::size_t count) { release(static_cast<void*>(pointer), count * sizeof(T)); }
+  // NOLINTEND(bugprone-sizeof-expression)
+  bool operator==(const Allocator&) const = default;
+};
+
+}  // namespace sluice::memory

@@ -1,0 +1,84 @@
+// A route table made ready to serve: members known, rings built, shared state attached. It is made once,
+// never changes, and is read by every worker and by the admin port.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/table.h"
+#include "routing/algorithms/placement.h"
+#include "routing/algorithms/prefix_matcher.h"
+#include "routing/core/server.h"
+#include "routing/core/shared.h"
+
+namespace sluice::routing {
+
+// What has been learnt of a pool that does not list its servers.
+struct Membership {
+  std::vector<config::Server> members;
+  bool operator==(const Membership&) const = default;
+};
+using Memberships = std::map<std::string, Membership, std::less<>>;
+
+struct PoolPlan {
+  const config::Pool* settings;
+  Membership membership;  // empty until discovery has answered
+  std::shared_ptr<const Placement> placement;
+  std::vector<std::shared_ptr<ServerState>> states;  // one per member
+};
+
+// What other routes to the same servers ask of a route's writes, even if it has no policy of its own.
+struct WriteDuties {
+  bool raise_versions = false;            // some route keeps replies in memory, or fills
+  bool end_leases = false;                // some route coalesces
+  std::optional<config::HotKeys> copies;  // some route spreads hot keys; the widest settings
+};
+
+struct RoutePlan {
+  const config::Route* settings;
+  WriteDuties duties;
+  std::shared_ptr<RouteStats> stats;
+};
+
+struct ListenerPlan {
+  const config::Listener* settings;
+  PrefixMatcher matcher;
+  std::vector<RoutePlan> routes;
+  std::shared_ptr<PerWorker<ListenerCounters>> counters;
+};
+
+// `limits`, with the defaults worked out.
+struct Budget {
+  std::size_t memory = 0;        // for the whole process
+  std::size_t buffers = 0;       // the part of it that memory::in_use may reach
+  std::size_t per_client = 0;    // past this a client is closed
+  std::size_t request_size = 0;  // of one request or reply
+};
+
+struct Plan {
+  std::uint64_t generation = 0;  // counts from 1
+  std::shared_ptr<const config::Table> table;
+  Budget budget;
+  std::map<std::string, PoolPlan, std::less<>> pools;
+  std::vector<ListenerPlan> listeners;
+  // Journals of servers that have left the table, kept in case they come back.
+  std::vector<std::shared_ptr<Journal>> orphaned_journals;
+};
+
+struct PlanInputs {
+  std::shared_ptr<const config::Table> table;
+  Memberships memberships;
+  std::size_t default_memory = 0;  // for a table with no `limits.memory`
+  TimePoint now;
+};
+
+// The route's own pool, then every other that may hold its keys.
+std::vector<std::string_view> pools_of(const config::Route& route);
+
+// `previous` may be null. Throws when a stored journal cannot be opened.
+std::shared_ptr<const Plan> make_plan(const PlanInputs& inputs, const Plan* previous, Shared& shared);
+
+}  // namespace sluice::routing

@@ -1,0 +1,56 @@
+#include "routing/core/router.h"
+
+#include <algorithm>
+
+namespace sluice::routing {
+namespace {
+
+void add_pool_once(std::vector<Pool*>& pools, Pool& pool) {
+  if (std::ranges::find(pools, &pool) == pools.end()) pools.push_back(&pool);
+}
+
+}  // namespace
+
+Entrance::Entrance(Router& router, const ListenerPlan& listener, const RoutePlan& plan)
+    : host_(router.host()),
+      plan_(plan),
+      pool_(router.pool(plan.settings->pool)),
+      counters_(plan.stats->workers[host_.index]),
+      policies_(stack_policies({router, listener, plan, pool_, nullptr})) {}
+
+ListenerRoutes::ListenerRoutes(Router& router, const ListenerPlan& plan) : router_(router), plan_(plan) {
+  for (const RoutePlan& route : plan.routes) {
+    const auto& entrance = entrances_.emplace_back(std::make_unique<Entrance>(router, plan, route));
+    plain_ = plain_ && entrance->plain();
+    add_pool_once(pools_, entrance->pool());
+    for (const auto name : pools_of(*route.settings)) add_pool_once(pools_with_copies_, router.pool(name));
+  }
+}
+
+Reply ListenerRoutes::no_route(std::string_view key) const {
+  return router_.host()
+      .dialect(settings().protocol)
+      .refusal(key.starts_with(reserved_prefix)
+                   ? "keys that start with " + std::string(reserved_prefix) + " are the proxy's own"
+                   : "no route takes this key; add a route with no prefix to listener " + settings().name);
+}
+
+Router::Router(Host& host, std::shared_ptr<const Plan> plan) : host_(host), plan_(std::move(plan)) {
+  for (const auto& [name, pool] : plan_->pools) {
+    std::vector<std::shared_ptr<Server>> servers;
+    servers.reserve(pool.states.size());
+    for (const auto& state : pool.states) servers.push_back(host.server(*pool.settings, state));
+    pools_[name] = std::make_unique<Pool>(pool, std::move(servers), host.dialect(pool.settings->protocol));
+  }
+  for (const ListenerPlan& listener : plan_->listeners) {
+    listeners_.push_back(std::make_unique<ListenerRoutes>(*this, listener));
+  }
+}
+
+ListenerRoutes* Router::listener(const config::Address& address) const {
+  const auto found = std::ranges::find_if(
+      listeners_, [&](const auto& listener) { return listener->settings().listen == address; });
+  return found == listeners_.end() ? nullptr : found->get();
+}
+
+}  // namespace sluice::routing

@@ -1,0 +1,66 @@
+// A server: what the workers share of it, and one worker's way to it.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "config/table.h"
+#include "routing/algorithms/health.h"
+#include "routing/core/journal.h"
+#include "routing/core/request.h"
+#include "routing/core/stats.h"
+
+namespace sluice::routing {
+
+// Belongs to a pool's name and an address, not to a table, so it survives reloads.
+struct ServerState {
+  ServerState(std::string pool_name, config::Address where, std::shared_ptr<Journal> keys, std::size_t workers)
+      : pool(std::move(pool_name)), address(std::move(where)), journal(std::move(keys)), counters(workers) {}
+
+  // Whether the server may be asked about this request's key.
+  [[nodiscard]] bool admits(const Request& request) const {
+    return health.up() && (journal->size() == 0 || !journal->holds(request.lane.database, request.key));
+  }
+  [[nodiscard]] bool needs_recovery() const { return !health.up() || journal->size() != 0; }
+
+  const std::string pool;
+  const config::Address address;
+  const std::shared_ptr<Journal> journal;  // one per address, whichever pools list it
+  Health health;
+  std::atomic<bool> recovering{false};  // some worker is probing or replaying
+  std::atomic<bool> journaled{false};   // some route journals its keys
+  std::atomic<bool> vanished{false};    // discovery no longer lists it, so it stays down
+  PerWorker<ServerCounters> counters;
+};
+
+// Hears what a server sends unasked.
+class PushListener {
+ public:
+  virtual void on_push(Bytes message) = 0;
+  // The connection ended, and with it whatever the server remembered of it.
+  virtual void on_connection_lost() = 0;
+
+ protected:
+  ~PushListener() = default;
+};
+
+// `send` uses the connections that all of a worker's clients share. A request that the state does not
+// admit is answered at once, as unreached.
+class Server : public Route {
+ public:
+  [[nodiscard]] ServerState& state() const { return *state_; }
+
+  // A connection for one user alone. Destroying it fails the requests still on it. It may outlive the table.
+  virtual std::unique_ptr<Route> open_private(Lane lane, PushListener* listener) = 0;
+  // Starts probing and replaying if that is needed and no worker is at it yet.
+  virtual void recover() = 0;
+
+ protected:
+  explicit Server(std::shared_ptr<ServerState> state) : state_(std::move(state)) {}
+
+ private:
+  std::shared_ptr<ServerState> state_;
+};
+
+}  // namespace sluice::routing
