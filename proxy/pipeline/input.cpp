@@ -18,7 +18,8 @@ std::size_t Input::next_room() const {
   if (message_fits && (message_unfinished || free >= least_read)) return 0;
   // A declared length is believed only in proportion to what has arrived, so lying costs the liar.
   const std::size_t declared = message_unfinished ? expected_end_ - begin_ : 0;
-  const std::size_t wanted = declared > 2 * size() ? std::min(declared + least_read, 16 * size()) : 2 * size();
+  const std::size_t wanted =
+      declared > 2 * size() ? std::min(declared + least_read, 16 * size()) : 2 * size();
   if (free >= least_read && wanted <= room_.size() - begin_) return 0;
   return std::max(wanted, ordinary_room);
 }

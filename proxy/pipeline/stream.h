@@ -58,8 +58,8 @@ class Network {
  public:
   virtual ~Network() = default;
   // `on_writable` fires when the connection is ready or has failed.
-  virtual std::unique_ptr<Stream> connect(const config::Address& address, const std::optional<config::Tls>& tls,
-                                          StreamEvents& events) = 0;
+  virtual std::unique_ptr<Stream> connect(const config::Address& address,
+                                          const std::optional<config::Tls>& tls, StreamEvents& events) = 0;
 };
 
 }  // namespace sluice::pipeline

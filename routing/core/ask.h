@@ -49,7 +49,7 @@ class Together : public Receiver {
 };
 
 // `co_await Ask(route, request)` leaves the reply in `request.reply`, and does not complete the request.
-class Ask final : Receiver {
+class Ask final : public Receiver {
  public:
   Ask(Route& route, Request& request) : route_(route), request_(request) {}
 

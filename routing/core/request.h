@@ -9,9 +9,6 @@
 
 namespace sluice::routing {
 
-// Names that the proxy stores for itself start with this. Clients can neither touch nor list them.
-inline constexpr std::string_view reserved_prefix = "__sluice:";
-
 enum class Kind : std::uint8_t {
   read,
   store,   // replaces the whole value, whatever was there

@@ -30,8 +30,8 @@ ListenerRoutes::ListenerRoutes(Router& router, const ListenerPlan& plan) : route
 Reply ListenerRoutes::no_route(std::string_view key) const {
   return router_.host()
       .dialect(settings().protocol)
-      .refusal(key.starts_with(reserved_prefix)
-                   ? "keys that start with " + std::string(reserved_prefix) + " are the proxy's own"
+      .refusal(key.starts_with(config::reserved_prefix)
+                   ? "keys that start with " + std::string(config::reserved_prefix) + " are the proxy's own"
                    : "no route takes this key; add a route with no prefix to listener " + settings().name);
 }
 

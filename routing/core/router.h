@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "config/values.h"
 #include "routing/core/gate.h"
 #include "routing/core/loop.h"
 #include "routing/core/plan.h"
@@ -78,7 +79,7 @@ class ListenerRoutes {
 
   // Null when the key is reserved or no route takes it; `no_route` then says which.
   [[nodiscard]] Entrance* match(std::string_view key) const {
-    if (key.starts_with(reserved_prefix)) return nullptr;
+    if (key.starts_with(config::reserved_prefix)) return nullptr;
     const std::size_t index = plan_.matcher.match(key);
     return index == PrefixMatcher::no_match ? nullptr : entrances_[index].get();
   }

@@ -15,7 +15,8 @@ namespace sluice::routing {
 
 // Belongs to a pool's name and an address, not to a table, so it survives reloads.
 struct ServerState {
-  ServerState(std::string pool_name, config::Address where, std::shared_ptr<Journal> keys, std::size_t workers)
+  ServerState(std::string pool_name, config::Address where, std::shared_ptr<Journal> keys,
+              std::size_t workers)
       : pool(std::move(pool_name)), address(std::move(where)), journal(std::move(keys)), counters(workers) {}
 
   // Whether the server may be asked about this request's key.

@@ -121,8 +121,8 @@ struct ServerCounters {
 
 // Why the proxy refused or closed a client.
 enum class Eviction : std::uint8_t { too_many_clients, no_descriptors, memory, stuck, unauthenticated };
-inline constexpr std::array<std::string_view, 5> eviction_names{"too_many_clients", "no_descriptors", "memory",
-                                                                "stuck", "unauthenticated"};
+inline constexpr std::array<std::string_view, 5> eviction_names{"too_many_clients", "no_descriptors",
+                                                                "memory", "stuck", "unauthenticated"};
 
 struct ListenerCounters {
   Counter clients;  // now connected
