@@ -24,9 +24,13 @@ class Relay(Endpoint):
         self._listener = None
         self.heal()
 
-    def heal(self):
-        """Ends every fault and delivers what was held, even where the sender has since closed."""
+    def heal(self, losing=None):
+        """Ends every fault and delivers what was held, even where the sender has since closed.
+
+        From then on, a request that holds the bytes `losing` is lost together with its connection.
+        """
         with self._changed:
+            self._losing = losing
             self._holds = lambda link, direction: False
             self._delay = 0
             self._reset_after = None
@@ -105,7 +109,9 @@ class Relay(Endpoint):
         with contextlib.suppress(OSError):
             while data := link.near.recv(65536):
                 self.requests += data
-                if self._admits(link, "requests"):
+                if self._losing and self._losing in data:
+                    link.shut_down()
+                elif self._admits(link, "requests"):
                     link.far.sendall(data)
         _shut_down(link.far, socket.SHUT_WR)
         replies.join()

@@ -1,0 +1,142 @@
+"""Blocking commands and pub/sub, which wait on connections of their own."""
+
+import pytest
+
+from harness import Closed, Error, resp, table, wait_until
+
+pytestmark = pytest.mark.sanitize
+
+CHANNELS = [f"{number}:news".encode() for number in range(12)]
+
+
+@pytest.fixture
+def fleet(lab):
+    return lab.fleet("redis")
+
+
+@pytest.fixture
+def proxy(lab, fleet):
+    return lab.proxy(table(fleet, workers=1))
+
+
+def wait_for_blocked(fleet, count):
+    wait_until(lambda: sum(int(server.stats()["blocked_clients"]) for server in fleet) == count, f"{count} blocked")
+
+
+def subscribed(proxy, command, *names, version=2):
+    client = proxy.connect()
+    client.call("HELLO", version)
+    client.send(resp(command, *names))
+    assert [client.read() for _ in names] == [
+        [command.lower().encode(), name, count] for count, name in enumerate(names, 1)]
+    return client
+
+
+@pytest.mark.parametrize("wait, wake, expected", [
+    ("BLPOP {t}a {t}b 0", "RPUSH {t}b item", [b"{t}b", b"item"]),
+    ("BLMOVE {t}a {t}b LEFT LEFT 0", "RPUSH {t}a item", b"item"),
+    ("BZPOPMIN key 0", "ZADD key 1 item", [b"key", b"item", b"1"]),
+    ("BLMPOP 0 1 key LEFT", "RPUSH key item", [b"key", [b"item"]]),
+    ("XREAD BLOCK 0 STREAMS key $", "XADD key 1-1 a b", [[b"key", [[b"1-1", [b"a", b"b"]]]]]),
+], ids=lambda value: value.split()[0] if isinstance(value, str) else "")
+def test_a_blocked_client_stalls_only_its_own_later_requests(fleet, proxy, wait, wake, expected):
+    waiter, other = proxy.connect(), proxy.connect()
+    waiter.send(resp("SET", "before", 1) + resp(*wait.split()) + resp("SET", "after", 1))
+    assert waiter.read() == "OK"
+    wait_for_blocked(fleet, 1)
+    assert other.get_many(["after", *range(20)]) == [None] * 21
+    other.call(*wake.split())
+    assert [waiter.read(), waiter.read()] == [expected, "OK"]
+
+
+def test_blocking_follows_the_clients_earlier_writes_database_and_version(proxy):
+    replies = proxy.connect().pipeline("HELLO 3", "SELECT 4", "ZADD key 1 low 2 high", "ZREM key low", "BZPOPMIN key 0")
+    assert replies[-1] == [b"key", b"high", 2.0]
+
+
+def test_waiting_outlasts_the_request_time_out(lab, fleet):
+    proxy = lab.proxy(table(fleet, pool={"timeout": "400ms"}))
+    listener = subscribed(proxy, "SUBSCRIBE", b"channel")
+    client = proxy.connect()
+    assert client.call("BLPOP", "key", 1) is None
+    assert client.call("PUBLISH", "channel", "text") == 1
+    assert listener.read() == [b"message", b"channel", b"text"]
+
+
+@pytest.mark.parametrize("leave", ["close", "reset"])
+@pytest.mark.parametrize("pipelined", [0, 100])
+def test_nothing_is_popped_for_a_client_that_left(fleet, proxy, leave, pipelined):
+    waiter, other = proxy.connect(), proxy.connect()
+    waiter.send(resp("BLPOP", "key", 0))
+    wait_for_blocked(fleet, 1)
+    waiter.send(resp("BLPOP", "key", 0) * pipelined)
+    getattr(waiter, leave)()
+    wait_for_blocked(fleet, 0)
+    assert other.pipeline("RPUSH key item", "LLEN key") == [1, 1]
+
+
+def test_a_blocked_client_hears_of_its_servers_death(fleet, proxy):
+    waiter = proxy.connect()
+    waiter.send(resp("BLPOP", proxy.key_on(fleet[0]), 0))
+    wait_for_blocked(fleet, 1)
+    fleet[0].kill()
+    assert isinstance(waiter.read(), Error)
+    assert waiter.ping()
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("prefix", ["", "S"])
+def test_each_message_arrives_once(proxy, prefix, version):
+    listener = subscribed(proxy, f"{prefix}SUBSCRIBE", *CHANNELS, version=version)
+    publisher = proxy.connect()
+    for channel in CHANNELS:
+        assert publisher.call(f"{prefix}PUBLISH", channel, "text") == 1
+        assert listener.read() == [f"{prefix}message".lower().encode(), channel, b"text"]
+    listener.send(resp(f"{prefix}UNSUBSCRIBE"))
+    confirmations = [listener.read() for _ in CHANNELS]
+    assert sorted(channel for _, channel, _ in confirmations) == sorted(CHANNELS)
+    assert [left for _, _, left in confirmations] == list(reversed(range(len(CHANNELS))))
+    assert listener.get("key") is None
+    assert publisher.call(f"{prefix}PUBLISH", CHANNELS[0], "text") == 0
+
+
+def test_a_pattern_hears_every_channel(proxy):
+    listener, publisher = subscribed(proxy, "PSUBSCRIBE", b"*:news"), proxy.connect()
+    for channel in CHANNELS:
+        assert publisher.call("PUBLISH", channel, "text") == 1
+        assert listener.read() == [b"pmessage", b"*:news", channel, b"text"]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_subscribers_dialogue_is_that_of_one_server(lab, proxy, version):
+    lines = ["UNSUBSCRIBE", "SET key 1", "SUBSCRIBE a b a", "PSUBSCRIBE p*", "PING", "PING text", "GET key",
+             "SSUBSCRIBE s", "SUBSCRIBE", "UNSUBSCRIBE a absent", "UNSUBSCRIBE", "PUNSUBSCRIBE", "SUNSUBSCRIBE",
+             "GET key", "SUBSCRIBE c", "RESET", "GET key", "SUBSCRIBE d", "QUIT"]
+
+    def dialogue(endpoint):
+        client = endpoint.connect()
+        client.call("HELLO", version)
+        client.send(b"".join(resp(*line.split()) for line in lines))
+        return client.read_to_end().split(b"\r\n")
+
+    assert dialogue(proxy) == dialogue(lab.server("redis"))
+
+
+def test_pubsub_counts_subscribers_until_they_leave(proxy):
+    listeners = [subscribed(proxy, "SUBSCRIBE", *CHANNELS), subscribed(proxy, "PSUBSCRIBE", b"p*")]
+    client = proxy.connect()
+    assert sorted(client.call("PUBSUB", "CHANNELS")) == sorted(CHANNELS)
+    assert client.call("PUBSUB", "NUMSUB", *CHANNELS) == [word for channel in CHANNELS for word in (channel, 1)]
+    assert client.call("PUBSUB", "NUMPAT") == 1
+    for listener in listeners:
+        listener.close()
+    wait_until(lambda: client.pipeline("PUBSUB CHANNELS", "PUBSUB NUMPAT") == [[], 0])
+
+
+def test_a_subscriber_is_not_left_deaf_by_a_lost_server(fleet, proxy):
+    listener = subscribed(proxy, "SUBSCRIBE", *CHANNELS)
+    for server in fleet:
+        server.kill()
+    with pytest.raises(Closed):
+        while True:
+            assert isinstance(listener.read(), Error)
