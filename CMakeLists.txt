@@ -20,7 +20,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wnon-virtual
                     -Wno-missing-field-initializers -Wno-sign-conversion)
 add_compile_definitions(SLUICE_VERSION="${PROJECT_VERSION}")
 # With CMAKE_UNITY_BUILD: most of a file's compile time goes on the libraries' headers, which a batch shares.
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ${SLUICE_LTO})
 if(SLUICE_WERROR)
   add_compile_options(-Werror)
