@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-from harness.client import PROTOCOLS, Client, Protocol
-from harness.lab import LOOPBACK, Failure, Lab, interrupt_on_termination, open_lab, port_of, wait_until
-from harness.servers import Server, addresses_of, start_servers
+from runner.client import PROTOCOLS, Client, Protocol
+from runner.lab import LOOPBACK, Failure, Lab, interrupt_on_termination, open_lab, port_of, wait_until
+from runner.servers import Server, addresses_of, start_servers
 
 USERS = 1000
 READERS = 200

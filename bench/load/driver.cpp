@@ -176,7 +176,7 @@ class Driver {
 }  // namespace
 
 void generate_load(const LoadOptions& options) {
-  // The pauses let the harness read the other processes' counters while nothing is moving.
+  // The pauses let the runner read the other processes' counters while nothing is moving.
   const auto report = [&options](std::string_view line) {
     std::cout << line << '\n' << std::flush;
     if (options.handshake) std::cin.ignore(std::numeric_limits<std::streamsize>::max(), '\n');

@@ -1,4 +1,4 @@
-// Latency buckets, and the JSON that the harness reads.
+// Latency buckets, and the JSON that the runner reads.
 #include "bench/load/tally.h"
 
 #include <fmt/format.h>
