@@ -1,0 +1,185 @@
+// /status. It holds totals since the start; a reader gets rates by comparing two of them.
+#include <fmt/format.h>
+
+#include <boost/json/array.hpp>
+#include <boost/json/object.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+#include <map>
+
+#include "proxy/admin/reports.h"
+#include "proxy/admin/survey.h"
+#include "routing/core/memory.h"
+
+namespace sluice::admin {
+namespace {
+
+namespace json = boost::json;
+using routing::RouteCounters;
+
+constexpr std::array<std::pair<const char*, routing::Counter RouteCounters::*>, 4> traffic_counters{
+    {{"requests", &RouteCounters::requests},
+     {"hits", &RouteCounters::hits},
+     {"misses", &RouteCounters::misses},
+     {"errors", &RouteCounters::errors}}};
+
+const char* protocol_name(config::Protocol protocol) {
+  return protocol == config::Protocol::redis ? "redis" : "memcached";
+}
+
+json::object route_identity(const RouteRow& row) {
+  return {{"listener", as_text(row.listener->name)},
+          {"prefix", as_text(row.settings->prefix)},
+          {"pool", as_text(row.settings->pool)}};
+}
+
+json::object describe(const RouteRow& row) {
+  auto route = route_identity(row);
+  for (const auto& [name, counter] : traffic_counters) route[name] = row.stats->workers.sum(counter);
+  auto& effects = route["effects"].emplace_object();
+  row.stats->each_effect([&](std::string_view policy, std::string_view effect, std::uint64_t total) {
+    effects[fmt::format("{}.{}", policy, effect)] = total;
+  });
+  return route;
+}
+
+json::object describe(const routing::ListenerPlan* listener) {
+  return {{"name", as_text(listener->settings->name)},
+          {"protocol", protocol_name(listener->settings->protocol)},
+          {"address", as_text(listener->settings->listen.text())},
+          {"clients", listener->counters->sum(&routing::ListenerCounters::clients)}};
+}
+
+json::object describe(const routing::PoolPlan* pool) {
+  return {{"name", as_text(pool->settings->name)},
+          {"protocol", protocol_name(pool->settings->protocol)},
+          {"servers", pool->states.size()},
+          {"fingerprint", ring_fingerprint(*pool)}};
+}
+
+json::object describe(const ServerRow& row) {
+  const auto& state = *row.state;
+  const auto latency = Latency().add(state.counters);
+  return {{"pool", as_text(state.pool)},
+          {"address", as_text(state.address.text())},
+          {"name", as_text(row.name)},
+          {"up", state.health.up()},
+          {"share", row.share},
+          {"requests", latency.count},
+          {"seconds", latency.seconds},
+          {"queued", state.counters.sum(&routing::ServerCounters::queued)},
+          {"connections", state.counters.sum(&routing::ServerCounters::connections)},
+          {"journal_keys", state.journal->size()}};
+}
+
+json::object total_traffic(const Survey& survey) {
+  json::object totals;
+  for (const auto& [name, counter] : traffic_counters) {
+    std::uint64_t total = 0;
+    for (const auto& row : survey.routes) total += row.stats->workers.sum(counter);
+    totals[name] = total;
+  }
+  Latency latency;
+  for (const auto& row : survey.routes) latency.add(row.stats->workers);
+  json::array bounds;
+  for (std::size_t i = 0; i + 1 < latency.buckets.size(); ++i)
+    bounds.emplace_back(Latency::upper_bound_seconds(i));
+  totals["latency_bounds"] = std::move(bounds);
+  totals["latency_buckets"] = json::array(latency.buckets.begin(), latency.buckets.end());
+  return totals;
+}
+
+// Each worker knows only its own clients' keys.
+std::vector<routing::PopularKey> merged_popular_keys(const routing::Shared& shared) {
+  std::map<std::pair<const routing::RouteStats*, std::uint64_t>, std::size_t> places;
+  std::vector<routing::PopularKey> keys;
+  for (std::size_t worker = 0; worker < shared.workers; ++worker) {
+    for (auto& key : shared.popular_keys[worker].get()) {
+      const auto [place, is_new] = places.try_emplace({key.route.get(), key.hash}, keys.size());
+      if (is_new) {
+        keys.push_back(std::move(key));
+      } else {
+        keys[place->second].reads_per_second += key.reads_per_second;
+        keys[place->second].writes_per_second += key.writes_per_second;
+      }
+    }
+  }
+  std::ranges::sort(keys, std::greater(), &routing::PopularKey::reads_per_second);
+  return keys;
+}
+
+json::array hottest_keys(const Survey& survey, const routing::Shared& shared) {
+  constexpr std::size_t most_shown = 20;
+  const auto& plan = *survey.snapshot.plan;
+  json::array shown;
+  for (const auto& key : merged_popular_keys(shared)) {
+    const auto route = std::ranges::find(survey.routes, key.route.get(), &RouteRow::stats);
+    if (route == survey.routes.end()) continue;  // a reload has removed it
+    auto entry = route_identity(*route);
+    // Not even a hash stands in for a hidden name: short keys could be guessed from it.
+    if (plan.table->admin.show_keys) entry["key"] = as_text(key.name);
+    const auto& pool = plan.pools.at(route->settings->pool);
+    if (!pool.states.empty() && key.name.size() < routing::Popularity::longest_name) {
+      entry["server"] = as_text(pool.states[pool.placement->owner(key.name)]->address.text());
+    }
+    entry["reads_per_second"] = key.reads_per_second;
+    entry["writes_per_second"] = key.writes_per_second;
+    shown.emplace_back(std::move(entry));
+    if (shown.size() == most_shown) break;
+  }
+  return shown;
+}
+
+json::object summarise(const Process& process, const Survey& survey) {
+  const auto& snapshot = survey.snapshot;
+  const auto& plan = *snapshot.plan;
+  const std::chrono::duration<double> uptime = std::chrono::steady_clock::now() - process.steady_start;
+  return {{"version", SLUICE_VERSION},
+          {"ready", snapshot.ready},
+          {"uptime_seconds", uptime.count()},
+          {"workers", process.shared.workers},
+          {"cpu_seconds", processor_seconds()},
+          {"clients", process.shared.clients.load()},
+          {"generation", plan.generation},
+          {"reloads", json::object{{"ok", snapshot.reloads_ok},
+                                   {"error", snapshot.reloads_failed},
+                                   {"last_ok", snapshot.last_reload_ok}}},
+          {"memory", json::object{{"resident", resident_bytes().value_or(0)},
+                                  {"limit", plan.budget.memory},
+                                  {"buffers", memory::in_use()}}},
+          {"totals", total_traffic(survey)},
+          {"show_keys", plan.table->admin.show_keys},
+          {"hot_keys", hottest_keys(survey, process.shared)}};
+}
+
+template <class Row>
+void add_list(Document& document, std::string_view name, const std::shared_ptr<const Survey>& survey,
+              std::vector<Row> Survey::* rows) {
+  document.add(fmt::format(",\n\"{}\":[", name));
+  document.add(((*survey).*rows).size(),
+               [survey, rows](std::size_t first, std::size_t last, std::string& out) {
+                 for (std::size_t i = first; i < last; ++i) {
+                   out += i == 0 ? "\n" : ",\n";
+                   out += json::serialize(describe(((*survey).*rows)[i]));
+                 }
+               });
+  document.add("]");
+}
+
+}  // namespace
+
+Document status_report(const Process& process, routing::Snapshot snapshot) {
+  const auto survey = std::make_shared<const Survey>(std::move(snapshot));
+  auto opening = json::serialize(summarise(process, *survey));
+  opening.pop_back();  // the lists go inside the same object
+  Document document;
+  document.add(std::move(opening));
+  add_list(document, "listeners", survey, &Survey::listeners);
+  add_list(document, "routes", survey, &Survey::routes);
+  add_list(document, "pools", survey, &Survey::pools);
+  add_list(document, "servers", survey, &Survey::servers);
+  document.add("}\n");
+  return document;
+}
+
+}  // namespace sluice::admin
