@@ -16,7 +16,7 @@ option(SLUICE_WERROR "Treat warnings as errors" OFF)
 option(SLUICE_LTO "Optimise across the layers when linking" OFF)
 set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wnon-virtual-dtor -Woverloaded-virtual
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Woverloaded-virtual
                     -Wno-missing-field-initializers -Wno-sign-conversion)
 add_compile_definitions(SLUICE_VERSION="${PROJECT_VERSION}")
 # With CMAKE_UNITY_BUILD: most of a file's compile time goes on the libraries' headers, which a batch shares.
