@@ -21,6 +21,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Woverloaded-
 add_compile_definitions(SLUICE_VERSION="${PROJECT_VERSION}")
 # With CMAKE_UNITY_BUILD: most of a file's compile time goes on the libraries' headers, which a batch shares.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
+# g++ takes a source file in a batch for a header, and would warn about its anonymous namespace.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ${SLUICE_LTO})
 if(SLUICE_WERROR)
   add_compile_options(-Werror)
