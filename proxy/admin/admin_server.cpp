@@ -3,10 +3,6 @@
 
 #include <pthread.h>
 
-#include <boost/asio/generic/stream_protocol.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
@@ -16,15 +12,13 @@
 #include <thread>
 
 #include "proxy/admin/endpoints.h"
+#include "proxy/admin/sockets.h"
 #include "routing/core/log.h"
 
 namespace sluice::admin {
 namespace {
 
-namespace asio = boost::asio;
 namespace http = boost::beast::http;
-using Stream = asio::generic::stream_protocol;
-using boost::system::error_code;
 
 constexpr std::size_t most_connections = 32;
 constexpr std::uint32_t largest_request = 16 * 1024;
@@ -155,20 +149,12 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   std::string piece_;
 };
 
-Stream::endpoint endpoint_to_bind(asio::io_context& context, const config::Address& address) {
-  if (!address.is_unix()) {
-    return asio::ip::tcp::resolver(context)
-        .resolve(address.host, std::to_string(address.port))
-        .begin()
-        ->endpoint();
-  }
-  const asio::local::stream_protocol::endpoint endpoint(address.path);
+// A proxy that was killed leaves its socket file behind.
+void remove_dead_socket(asio::io_context& context, const std::string& path) {
   error_code error;
-  std::ignore = asio::local::stream_protocol::socket(context).connect(endpoint, error);
-  const bool left_behind =
-      error == asio::error::connection_refused && std::filesystem::is_socket(address.path);
-  if (left_behind) std::filesystem::remove(address.path);
-  return endpoint;
+  std::ignore = asio::local::stream_protocol::socket(context).connect(path, error);
+  if (error == asio::error::connection_refused && std::filesystem::is_socket(path))
+    std::filesystem::remove(path);
 }
 
 }  // namespace
@@ -183,7 +169,8 @@ class AdminServer::State {
         }),
         socket_file_(address.path) {
     try {
-      const auto endpoint = endpoint_to_bind(context_, address);
+      if (address.is_unix()) remove_dead_socket(context_, address.path);
+      const auto endpoint = endpoints_of(context_, address).front();
       acceptor_.open(endpoint.protocol());
       acceptor_.set_option(asio::socket_base::reuse_address(true));
       acceptor_.bind(endpoint);

@@ -5,6 +5,7 @@
 
 #include "proxy/cli/check.h"
 #include "proxy/cli/run.h"
+#include "proxy/cli/top.h"
 #include "proxy/cli/where.h"
 
 namespace sluice::cli {
@@ -42,6 +43,16 @@ void add_where(CLI::App& app, int& status) {
   command->callback([options, &status] { status = where(*options); });
 }
 
+void add_top(CLI::App& app) {
+  auto* command = app.add_subcommand("top", "Show a running proxy's traffic, servers and hot keys; q quits");
+  const auto options = std::make_shared<TopOptions>();
+  command->add_option("ADDRESS", options->address, "The proxy's admin port")->capture_default_str();
+  command->add_option("--interval", options->interval, "The time between updates")->capture_default_str();
+  command->add_flag("--once", options->once,
+                    "Print one update and exit, as when the output is not a terminal");
+  command->callback([options] { top(*options); });
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("A caching proxy for Redis and Memcached fleets.", "sluice");
   app.set_version_flag("--version", "sluice " SLUICE_VERSION);
@@ -50,6 +61,7 @@ int dispatch(int argc, char** argv) {
   add_run(app, status);
   add_check(app);
   add_where(app, status);
+  add_top(app);
 
   constexpr int usage_error = 2;
   try {
