@@ -105,13 +105,10 @@ void add_route_metrics(Document& document, const SharedSurvey& survey) {
                    sum(&RouteCounters::requests));
   families.counter("sluice_hits_total", "Keys read and found.", sum(&RouteCounters::hits));
   families.counter("sluice_misses_total", "Keys read and not found.", sum(&RouteCounters::misses));
-  families.counter("sluice_errors_total", "Replies that are errors, the server's or the proxy's.",
-                   sum(&RouteCounters::errors));
-  families.counter("sluice_request_failures_total", "Requests that no server answered.",
+  families.counter("sluice_errors_total", "Requests that got an error.",
                    [](const RouteRow& row, Samples& samples) {
-                     samples.add(row.stats->workers.sum(&RouteCounters::unreached), {{"cause", "unreached"}});
-                     samples.add(row.stats->workers.sum(&RouteCounters::unanswered),
-                                 {{"cause", "unanswered"}});
+                     for (const auto& [cause, counter] : error_causes)
+                       samples.add(row.stats->workers.sum(counter), {{"cause", cause}});
                    });
   families.counter(
       "sluice_policy_effects_total", "What the route's policies did.",

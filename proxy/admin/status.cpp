@@ -6,6 +6,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <map>
+#include <span>
 
 #include "proxy/admin/reports.h"
 #include "proxy/admin/survey.h"
@@ -17,11 +18,19 @@ namespace {
 namespace json = boost::json;
 using routing::RouteCounters;
 
-constexpr std::array<std::pair<const char*, routing::Counter RouteCounters::*>, 4> traffic_counters{
-    {{"requests", &RouteCounters::requests},
-     {"hits", &RouteCounters::hits},
-     {"misses", &RouteCounters::misses},
-     {"errors", &RouteCounters::errors}}};
+void set_traffic(json::object& object, std::span<const RouteRow> routes) {
+  const auto total = [&](routing::Counter RouteCounters::* counter) {
+    std::uint64_t sum = 0;
+    for (const auto& row : routes) sum += row.stats->workers.sum(counter);
+    return sum;
+  };
+  object["requests"] = total(&RouteCounters::requests);
+  object["hits"] = total(&RouteCounters::hits);
+  object["misses"] = total(&RouteCounters::misses);
+  std::uint64_t errors = 0;
+  for (const auto& [cause, counter] : error_causes) errors += total(counter);
+  object["errors"] = errors;
+}
 
 const char* protocol_name(config::Protocol protocol) {
   return protocol == config::Protocol::redis ? "redis" : "memcached";
@@ -35,7 +44,7 @@ json::object route_identity(const RouteRow& row) {
 
 json::object describe(const RouteRow& row) {
   auto route = route_identity(row);
-  for (const auto& [name, counter] : traffic_counters) route[name] = row.stats->workers.sum(counter);
+  set_traffic(route, {&row, 1});
   auto& effects = route["effects"].emplace_object();
   row.stats->each_effect([&](std::string_view policy, std::string_view effect, std::uint64_t total) {
     effects[fmt::format("{}.{}", policy, effect)] = total;
@@ -74,11 +83,7 @@ json::object describe(const ServerRow& row) {
 
 json::object total_traffic(const Survey& survey) {
   json::object totals;
-  for (const auto& [name, counter] : traffic_counters) {
-    std::uint64_t total = 0;
-    for (const auto& row : survey.routes) total += row.stats->workers.sum(counter);
-    totals[name] = total;
-  }
+  set_traffic(totals, survey.routes);
   Latency latency;
   for (const auto& row : survey.routes) latency.add(row.stats->workers);
   json::array bounds;

@@ -12,6 +12,11 @@
 
 namespace sluice::admin {
 
+inline constexpr std::array<std::pair<const char*, routing::Counter routing::RouteCounters::*>, 3>
+    error_causes{{{"reply", &routing::RouteCounters::errors},
+                  {"unreached", &routing::RouteCounters::unreached},
+                  {"unanswered", &routing::RouteCounters::unanswered}}};
+
 struct RouteRow {
   const config::Listener* listener;
   const config::Route* settings;
