@@ -8,9 +8,10 @@ namespace sluice::config {
 
 Table load_file(const std::string& path) { return load_text(read_file(path), path); }
 
-Table load_text(const std::string& text, const std::string& path) {
+Table load_text(const std::string& text, const std::string& path,
+                const std::function<const char*(const char*)>& environment) {
   const auto document = parse_document(text, path);
-  Reading reading{.path = path};
+  Reading reading{.path = path, .environment = environment};
   const Place root(reading, *document);
   Table table;
   if (document->kind == Node::Kind::null) {

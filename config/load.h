@@ -1,6 +1,8 @@
 // Reads and validates a route table.
 #pragma once
 
+#include <cstdlib>
+#include <functional>
 #include <stdexcept>
 #include <string>
 
@@ -16,10 +18,14 @@ class Error : public std::runtime_error {
 
 Table load_file(const std::string& path);
 // `path` names the text in errors, and relative file names in it are taken from its directory.
-Table load_text(const std::string& text, const std::string& path);
+Table load_text(const std::string& text, const std::string& path,
+                const std::function<const char*(const char*)>& environment = std::getenv);
 
 // Throws when `next` must not replace the running table, because it would move the keys of a pool that
 // is not a cache.
 void check_reload(const Table& running, const Table& next);
+
+// Whether each key stays with the same member, though a named member may have a new address.
+bool keeps_placement(const Pool& before, const Pool& after);
 
 }  // namespace sluice::config

@@ -11,6 +11,7 @@ namespace sluice::config {
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 // Not empty, and nothing but ASCII letters, digits and `punctuation`.
 bool is_word(std::string_view text, std::string_view punctuation);
 

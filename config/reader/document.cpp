@@ -7,6 +7,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <optional>
 #include <sstream>
 #include <unordered_map>
@@ -28,6 +29,8 @@ class TreeBuilder final : public YAML::EventHandler {
   explicit TreeBuilder(std::string path) : path_(std::move(path)) {}
 
   [[nodiscard]] Shared root() const { return root_ ? root_ : std::make_shared<Node>(); }
+
+  [[nodiscard]] int last_line() const { return last_line_; }
 
   [[noreturn]] void fail(int line, std::string_view problem) const {
     throw Error(printable(fmt::format("{}:{}: {}", path_, line, problem)));
@@ -107,6 +110,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void attach(const Shared& node, int line) {
+    last_line_ = std::max(last_line_, line);
     if (open_.empty()) {
       if (node->kind == Node::Kind::null) return;
       if (root_) fail(line, "a second YAML document starts here; keep one, and check the indentation");
@@ -149,6 +153,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   std::string path_;
   int documents_ = 0;
+  int last_line_ = 1;
   std::vector<Open> open_;
   std::unordered_map<YAML::anchor_t, Shared> anchors_;
   Shared root_;
@@ -169,13 +174,19 @@ std::string_view syntax_fix(const std::string& text, int line_number) {
 
 std::shared_ptr<const Node> parse_document(const std::string& text, const std::string& path) {
   TreeBuilder builder(path);
+  // yaml-cpp lets an open quote swallow the rest of the file, but not an end marker. UTF-16 has NULs.
+  const auto* const end_marker = text.find('\0') == std::string::npos ? "\n...\n" : "";
   try {
-    std::istringstream stream(text);
+    std::istringstream stream(text + end_marker);
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    const int line = std::max(error.mark.line, 0) + 1;
+    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) {
+      builder.fail(builder.last_line(), "a quote on this line or a later one is never closed; close it");
+    }
+    const auto last_line = std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
+    const int line = std::clamp(error.mark.line + 1, 1, static_cast<int>(last_line));
     // After a colon, yaml-cpp quotes the file.
     const auto problem = error.msg.substr(0, error.msg.find(':'));
     builder.fail(line, fmt::format("not valid YAML ({}); {}", problem, syntax_fix(text, line)));

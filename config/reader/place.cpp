@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "config/load.h"
@@ -87,7 +86,7 @@ std::optional<std::string> Place::expand(std::string_view rest) const {
       refuse("a ${ does not start ${NAME} or ${NAME:-default}; write $${ for the characters themselves");
       return std::nullopt;
     }
-    const char* value = std::getenv(name.c_str());
+    const char* value = reading_->environment(name.c_str());
     if (separator != std::string_view::npos && (value == nullptr || *value == '\0')) {
       result += reference.substr(separator + 2);
     } else if (value != nullptr) {

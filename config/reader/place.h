@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,6 +16,7 @@ namespace sluice::config {
 // What one load gathers besides the table.
 struct Reading {
   std::string path;
+  std::function<const char*(const char*)> environment;
   std::vector<std::string> mistakes;
   std::set<std::string> secret_files;
 

@@ -75,10 +75,10 @@ std::optional<std::string> read_watched(const Place& place, const std::string& n
     place.reading().secret_files.insert(path);
     return content;
   } catch (const Error& error) {
-    // A key pasted in place of its file's name must not be shown.
-    const bool is_pasted = name.find("-----") != std::string::npos || name.find('\n') != std::string::npos;
-    place.refuse(
-        fmt::format("{}; name a readable file", is_pasted ? "this is a file's content" : error.what()));
+    // The name is not shown: it may be a key or a password, pasted in place of its file's name.
+    const std::string_view message = error.what();
+    place.refuse(fmt::format("{}; name a readable file, from the table's directory or from /",
+                             message.substr(printable(path).size() + 2)));
     return std::nullopt;
   }
 }
@@ -208,8 +208,7 @@ Type<std::string> watched_file_content() {
     auto content = read_watched(place, name);
     if (!content) return "";
     // Editors add these, and nobody means them.
-    if (constexpr std::string_view mark = "\xEF\xBB\xBF"; content->starts_with(mark))
-      content->erase(0, mark.size());
+    content = std::string(without_byte_order_mark(*content));
     content->erase(content->find_last_not_of("\r\n") + 1);
     if (content->empty() || content->find_first_of(std::string_view("\n\0", 2)) != std::string::npos) {
       place.refuse("the file does not hold one line of UTF-8; put only the password in it");

@@ -15,13 +15,6 @@ std::vector<std::string_view> names_of_keys(const std::vector<KeyOutline>& keys)
   return names;
 }
 
-bool refuse_if_repeated(const Place& parent, std::size_t index) {
-  const int first_line = parent.node().children[index].repeats_line;
-  if (first_line == 0) return false;
-  parent.at(index).refuse(fmt::format("duplicate key, first on line {}; remove or rename one", first_line));
-  return true;
-}
-
 void refuse_unknown_key(const Place& parent, std::size_t index, std::span<const std::string_view> known,
                         Strays strays) {
   const auto& child = parent.node().children[index];
@@ -37,6 +30,13 @@ void refuse_unknown_key(const Place& parent, std::size_t index, std::span<const 
 }
 
 }  // namespace
+
+bool refuse_if_repeated(const Place& parent, std::size_t index) {
+  const int first_line = parent.node().children[index].repeats_line;
+  if (first_line == 0) return false;
+  parent.at(index).refuse(fmt::format("duplicate key, first on line {}; remove or rename one", first_line));
+  return true;
+}
 
 bool read_keys(const Place& place, const std::vector<KeyOutline>& keys, Strays strays,
                const std::function<void(std::size_t, const Place&)>& read) {

@@ -50,6 +50,8 @@ enum class Strays : std::uint8_t {
   extensions,  // allowed when it starts with "x-", to hold anchors
 };
 
+// Refuses the entry at `index` if its mapping had the same key before.
+bool refuse_if_repeated(const Place& parent, std::size_t index);
 // Calls `read` with the index in `keys` of each key at `place`. False if anything was refused.
 bool read_keys(const Place& place, const std::vector<KeyOutline>& keys, Strays strays,
                const std::function<void(std::size_t, const Place&)>& read);

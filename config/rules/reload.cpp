@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "config/load.h"
 #include "config/values.h"
@@ -16,10 +17,15 @@ std::vector<std::pair<std::string, std::uint32_t>> labels_and_weights(const Pool
   return members;
 }
 
+}  // namespace
+
 bool keeps_placement(const Pool& before, const Pool& after) {
-  if (before.protocol != after.protocol || before.discover != after.discover) return false;
+  if (before.protocol != after.protocol || before.discover.has_value() != after.discover.has_value())
+    return false;
   if (!before.cluster.empty() || !after.cluster.empty())
     return before.cluster.empty() == after.cluster.empty();
+  const auto source = [](const Discover& from) { return std::tie(from.dns, from.port, from.srv); };
+  if (before.discover && source(*before.discover) != source(*after.discover)) return false;
   const auto old_members = labels_and_weights(before);
   const auto new_members = labels_and_weights(after);
   if (old_members.size() == 1 && new_members.size() == 1) {
@@ -30,8 +36,6 @@ bool keeps_placement(const Pool& before, const Pool& after) {
   return old_members == new_members && before.distribution == after.distribution &&
          before.hash == after.hash && before.hash_tag == after.hash_tag && before.vnodes == after.vnodes;
 }
-
-}  // namespace
 
 void check_reload(const Table& running, const Table& next) {
   std::vector<std::string> mistakes;

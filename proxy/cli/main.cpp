@@ -1,9 +1,14 @@
 // The command line. Each command's work is in a file of its own.
 #include <CLI/CLI.hpp>
+#include <cstdio>
 #include <exception>
 #include <iostream>
 
+#include "config/import/import.h"
+#include "config/schema.h"
+#include "config/text.h"
 #include "proxy/cli/check.h"
+#include "proxy/cli/diff.h"
 #include "proxy/cli/run.h"
 #include "proxy/cli/top.h"
 #include "proxy/cli/where.h"
@@ -38,7 +43,14 @@ void add_where(CLI::App& app, int& status) {
   auto* command = app.add_subcommand("where", "Print the pool and the server of each key");
   const auto options = std::make_shared<WhereOptions>();
   command->add_option("FILE", options->file, "The route table")->required();
-  command->add_option("KEY", options->keys, "Keys; - reads them from standard input, one a line")->required();
+  // Always short of its count, since with "extra" arguments CLI11 would split a key such as [a,b] as a list.
+  constexpr int more_than_fit = 1 << 24;
+  command->add_option("KEY", options->keys, "Keys; - reads them from standard input, one a line")
+      ->required()
+      ->take_all()
+      ->expected(more_than_fit, -1)
+      ->allow_extra_args(false)
+      ->option_text("TEXT ... REQUIRED");
   command->add_option("--listener", options->listener, "Whose routes to follow, when there are several");
   command->callback([options, &status] { status = where(*options); });
 }
@@ -53,6 +65,37 @@ void add_top(CLI::App& app) {
   command->callback([options] { top(*options); });
 }
 
+void add_diff(CLI::App& app) {
+  auto* command =
+      app.add_subcommand("diff", "Say what a new route table changes, and what share of the keys moves");
+  const auto files = std::make_shared<std::pair<std::string, std::string>>();
+  command->add_option("OLD", files->first, "The route table in use")->required();
+  command->add_option("NEW", files->second, "The one to replace it")->required();
+  command->callback([files] { diff(files->first, files->second); });
+}
+
+void add_import(CLI::App& app) {
+  auto* command = app.add_subcommand("import", "Print another proxy's configuration as a route table");
+  const auto arguments = std::make_shared<std::pair<std::string, std::string>>();
+  command->add_option("PROXY", arguments->first, "Whose it is")
+      ->required()
+      ->check(CLI::IsMember({"twemproxy", "mcrouter"}));
+  command->add_option("FILE", arguments->second, "Its configuration")->required();
+  command->callback([arguments] {
+    const auto& [proxy, file] = *arguments;
+    const auto convert = proxy == "twemproxy" ? config::import_twemproxy : config::import_mcrouter;
+    const auto imported = convert(config::read_file(file), file);
+    for (const auto& note : imported.notes) std::cerr << "warning: " << note << '\n';
+    std::cout << imported.table;
+  });
+}
+
+void add_schema(CLI::App& app) {
+  app.add_subcommand("schema", "Print the route table's JSON Schema, for editors")->callback([] {
+    std::cout << config::json_schema() << '\n';
+  });
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("A caching proxy for Redis and Memcached fleets.", "sluice");
   app.set_version_flag("--version", "sluice " SLUICE_VERSION);
@@ -62,6 +105,9 @@ int dispatch(int argc, char** argv) {
   add_check(app);
   add_where(app, status);
   add_top(app);
+  add_diff(app);
+  add_import(app);
+  add_schema(app);
 
   constexpr int usage_error = 2;
   try {
@@ -79,7 +125,10 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return sluice::cli::dispatch(argc, argv);
+    const int status = sluice::cli::dispatch(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    std::cerr << "cannot write to standard output\n";
+    return 1;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

@@ -8,8 +8,8 @@
 #include "config/load.h"
 #include "config/text.h"
 #include "config/values.h"
+#include "proxy/cli/listener_routes.h"
 #include "routing/algorithms/placement.h"
-#include "routing/algorithms/prefix_matcher.h"
 
 namespace sluice::cli {
 namespace {
@@ -29,27 +29,20 @@ const config::Listener& chosen_listener(const config::Table& table, const std::s
                                   config::suggestion(wanted, names)));
 }
 
-std::vector<std::string> prefixes_of(const config::Listener& listener) {
-  std::vector<std::string> prefixes;
-  prefixes.reserve(listener.routes.size());
-  for (const auto& route : listener.routes) prefixes.push_back(route.prefix);
-  return prefixes;
-}
-
 class KeyLocator {
  public:
   KeyLocator(const config::Table& table, const config::Listener& listener)
-      : table_(table), listener_(listener), matcher_(prefixes_of(listener)) {}
+      : table_(table), listener_(listener), routes_(listener) {}
 
   // False if no route takes the key.
   bool print(std::string_view key) {
-    const auto route = matcher_.match(key);
-    if (route == routing::PrefixMatcher::no_match) {
+    const auto* route = routes_.find(key);
+    if (route == nullptr) {
       fmt::print(stderr, "no route of listener \"{}\" takes the key \"{}\"\n", listener_.name,
                  config::printable(key));
       return false;
     }
-    const auto& pool = table_.pools.at(listener_.routes[route].pool);
+    const auto& pool = table_.pools.at(route->pool);
     fmt::print("{}\t{}\t{}\n", config::printable(key), pool.name, config::printable(server_of(pool, key)));
     return true;
   }
@@ -69,16 +62,15 @@ class KeyLocator {
 
   const config::Table& table_;
   const config::Listener& listener_;
-  routing::PrefixMatcher matcher_;
+  ListenerRoutes routes_;
   std::map<const config::Pool*, routing::Placement> placements_;
 };
 
 bool print_standard_input(KeyLocator& locator) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   bool all_routed = true;
   std::string line;
   for (bool is_first = true; std::getline(std::cin, line); is_first = false) {
-    if (is_first && line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
+    if (is_first) line = std::string(config::without_byte_order_mark(line));
     if (line.ends_with('\r')) line.pop_back();
     if (!line.empty()) all_routed &= locator.print(line);
   }

@@ -1,0 +1,154 @@
+// Tables that are well formed but could not keep the promises.
+#include "tests/unit/config/tables.h"
+
+namespace sluice::config {
+namespace {
+
+using Cases = std::map<std::string, std::string>;
+
+TEST(Rules, WhatCanLoseKeysNeedsACache) {
+  for (const std::string policy :
+       {"failover: {}", "hot_keys: {}", "coalesce: {}", "replicas: {pools: [spare]}",
+        "warm_up: {from: spare}", "origin: {url: 'http://o/{key}'}", "ttl: {max: 1h}", "delete_again: 1s"}) {
+    EXPECT_THAT(refusal(Sketch{.route = "pool: store, " + policy}),
+                HasSubstr("set `data: cache` on pool \"store\""));
+    EXPECT_EQ(refusal(Sketch{.route = "pool: main, " + policy}), "");
+  }
+  for (const std::string policy :
+       {"failover: {gutter: store}", "replicas: {pools: [store]}", "warm_up: {from: store}"}) {
+    EXPECT_THAT(refusal(Sketch{.route = "pool: main, " + policy}),
+                HasSubstr("set `data: cache` on pool \"store\""));
+  }
+  EXPECT_THAT(refusal(pool_with("resize_window: 1m")), HasSubstr("data: cache"));
+  EXPECT_THAT(refusal(Sketch{.pool = "protocol: redis, discover: {srv: s}"}), HasSubstr("data: cache"));
+  EXPECT_EQ(refusal(Sketch{
+                .route = "pool: store, near_cache: {}, rate_limit: {per_second: 1}, shadow: {pool: spare}"}),
+            "");
+}
+
+TEST(Rules, Routes) {
+  for (const auto& [route, expected] :
+       Cases{{"pool: main, replicas: {pools: [spare]}, failover: {}", "cannot be used with `failover`"},
+             {"pool: main, replicas: {pools: [spare]}, hot_keys: {}", "cannot be used with `hot_keys`"},
+             {"pool: main, replicas: {pools: [spare]}, warm_up: {from: third}",
+              "cannot be used with `warm_up`"},
+             {"pool: main, hot_keys: {}, warm_up: {from: third}", "cannot be used with `warm_up`"},
+             {"pool: cluster, hot_keys: {}", "Cluster or Sentinel"},
+             {"pool: sentinel, failover: {}", "Cluster or Sentinel"},
+             {"pool: main, read_from: replica", "Cluster or Sentinel"},
+             {"pool: main, failover: {gutter: overlapping}", "shares the server a:1"},
+             {"pool: main, shadow: {pool: overlapping}", "shares the server a:1"},
+             {"pool: main, warm_up: {from: overlapping}", "shares the server a:1"},
+             {"pool: main, replicas: {pools: [spare, spare]}", "already uses pool \"spare\""},
+             {"pool: main, failover: {gutter: main}", "already uses pool \"main\""},
+             {"pool: main, failover: {gutter: spar}", "did you mean \"spare\""},
+             {"pool: main, shadow: {pool: memcached}", "another protocol"},
+             {"pool: main}, {prefix: a, pool: memcached", "another protocol"},
+             {"pool: main}, {pool: spare", "has no prefix either"},
+             {"prefix: a, pool: main}, {prefix: a, pool: spare", "duplicate prefix"},
+             {"prefix: '__sluice:a', pool: main", "the proxy's own"},
+             {"pool: main, ttl: {default: 2h, max: 1h}", "longer than `max`"},
+             {"pool: main, origin: {url: 'http://{key}.o/'}", "must not choose the host"},
+             {"pool: main, origin: {url: 'http://o{key}'}", "must not choose the host"},
+             {"pool: main, origin: {url: 'ftp://o/{key}'}", "not an HTTP URL"},
+             {"pool: main, origin: {url: 'http://u:p@o/{key}'}", "credentials"}}) {
+    EXPECT_THAT(refusal(Sketch{.route = route}), AllOf(StartsWith("t.yaml:12: "), HasSubstr(expected)))
+        << route;
+  }
+  EXPECT_THAT(
+      refusal(Sketch{.route = "pool: main, near_cache: {size: 1GiB}", .rest = "limits: {memory: 1GiB}"}),
+      HasSubstr("limits.memory"));
+}
+
+TEST(Rules, Pools) {
+  for (const auto& [pool, expected] :
+       Cases{{"protocol: redis", "exactly one of `servers`"},
+             {"protocol: redis, servers: ['a:1'], cluster: ['b:1']", "keep one"},
+             {"protocol: redis, servers: []", "the list is empty"},
+             {"protocol: redis, servers: ['localhost:1', '127.0.0.1:1']", "duplicate server"},
+             {"protocol: redis, servers: ['a:11211', {address: 'b:1', name: a}]", "duplicate server name"},
+             {"protocol: redis, servers: ['localhost:6380']", "requests would loop"},
+             {"protocol: redis, servers: [{address: 'a:1', weight: 1000}], vnodes: 10000", "points"},
+             {"protocol: redis, servers: ['a:1'], distribution: jump, vnodes: 1",
+              "only `distribution: ketama`"},
+             {"protocol: redis, cluster: ['a:1'], hash: md5", "places its own keys"},
+             {"protocol: memcached, cluster: ['a:1']", "needs `protocol: redis`"},
+             {"protocol: memcached, servers: ['a:1'], data: store", "always a cache"},
+             {"protocol: memcached, servers: ['a:1'], auth: {password: p}", "add `user`"},
+             {"protocol: memcached, discover: {dns: d}", "port: missing"},
+             {"protocol: memcached, discover: {srv: s, port: 1}", "their own ports"}}) {
+    EXPECT_THAT(refusal(Sketch{.pool = pool}), AllOf(StartsWith("t.yaml:2: "), HasSubstr(expected))) << pool;
+  }
+}
+
+TEST(Rules, AListenerOthersCanReachMustSayWhoMayUseIt) {
+  for (const std::string listen : {"listen: '0.0.0.0:1'", "listen: '[::]:1'", "listen: 'proxy:1'"}) {
+    EXPECT_THAT(refusal(Sketch{.listener = listen}),
+                AllOf(HasSubstr("client certificates"), HasSubstr("`auth: none`")));
+    EXPECT_EQ(refusal(Sketch{.listener = listen + ", auth: none"}), "");
+    EXPECT_EQ(refusal(Sketch{.listener = listen + ", auth: {password: p}"}), "");
+  }
+  EXPECT_THAT(refusal(Sketch{.listener = "listen: '0.0.0.0:1', tls: {cert: /dev/null, key: /dev/null}"}),
+              HasSubstr("`auth: none`"));
+}
+
+TEST(Rules, Listeners) {
+  EXPECT_THAT(refusal(Sketch{.listener = "listen: 'localhost:1', mode: 600"}),
+              HasSubstr("only a Unix socket"));
+  EXPECT_THAT(refusal(Sketch{.listener = "listen: 'localhost:1', allow_commands: [CONFIG]",
+                             .route = "pool: memcached"}),
+              HasSubstr("is for Redis"));
+  for (const std::string address : {"localhost:6380", "0.0.0.0:6380"}) {
+    EXPECT_THAT(refusal(Sketch{.rest = "admin: {listen: '" + address + "'}"}),
+                HasSubstr("already used by listener \"app\""));
+  }
+  EXPECT_EQ(refusal(Sketch{.rest = "admin: {listen: '127.0.0.2:6380'}"}), "");
+}
+
+std::string two_listeners(const std::string& first, const std::string& second) {
+  return refusal(
+      Sketch{.route = first, .rest = "  other: {listen: 'localhost:1', routes: [{" + second + "}]}"});
+}
+
+TEST(Rules, RoutesToTheSameKeysAgreeOnWhereElseTheyLive) {
+  const auto disagree = HasSubstr("reaches the same keys of pool \"main\"");
+  EXPECT_THAT(two_listeners("pool: main", "pool: main, failover: {}"), disagree);
+  EXPECT_THAT(two_listeners("prefix: ab, pool: main", "prefix: a, pool: main, warm_up: {from: spare}"),
+              disagree);
+  EXPECT_THAT(two_listeners("pool: main}, {prefix: a, pool: spare",
+                            "prefix: b, pool: main, replicas: {pools: [third]}"),
+              disagree);
+  EXPECT_EQ(two_listeners("pool: main, failover: {}", "pool: main, failover: {}, near_cache: {}"), "");
+  EXPECT_EQ(two_listeners("prefix: a, pool: main", "prefix: b, pool: main, failover: {}"), "");
+  // A longer prefix takes those keys away from the first listener's plain route.
+  EXPECT_EQ(two_listeners("pool: main}, {prefix: a, pool: spare", "prefix: ab, pool: main, failover: {}"),
+            "");
+  EXPECT_EQ(refusal(Sketch{.route = "pool: main}, {prefix: a, pool: main, failover: {}"}), "");
+}
+
+std::string reload_refusal(const std::string& before, const std::string& after) {
+  return error_from([&] {
+    check_reload(loaded(Sketch{.pool = "protocol: redis, " + before}),
+                 loaded(Sketch{.pool = "protocol: redis, " + after}));
+  });
+}
+
+TEST(Rules, AReloadMovesOnlyTheKeysOfACache) {
+  const std::string two = "servers: ['a:1', 'b:1']";
+  for (const auto& after : std::vector<std::string>{
+           "servers: ['a:1']", "servers: ['a:1', 'c:1']", "servers: ['a:1', {address: 'b:1', weight: 2}]",
+           two + ", hash: xxh3", two + ", hash_tag: ''", two + ", vnodes: 5", two + ", distribution: jump",
+           "cluster: ['a:1']"}) {
+    EXPECT_THAT(reload_refusal(two, after), AllOf(StartsWith("pools.main: "), HasSubstr("data: cache")))
+        << after;
+    EXPECT_EQ(reload_refusal(two, after + ", data: cache"), "");
+  }
+  EXPECT_NE(reload_refusal(two + ", distribution: modulo", "servers: ['b:1', 'a:1'], distribution: modulo"),
+            "");
+  EXPECT_EQ(reload_refusal(two, "servers: ['b:1', 'a:1'], timeout: 5s"), "");
+  EXPECT_EQ(reload_refusal(two, "servers: ['a:1', {address: 'c:1', name: 'b:1'}]"), "");
+  EXPECT_EQ(reload_refusal("cluster: ['a:1']", "cluster: ['b:1']"), "");
+}
+
+}  // namespace
+}  // namespace sluice::config
