@@ -84,6 +84,9 @@ Properties McrouterRoutes::resolve(const json::value& handle, const std::string&
     text = text_of(found->second);
   }
   const auto bar = text.find('|');
+  if (bar == std::string::npos && !text.ends_with("Route")) {
+    throw Error(fmt::format("{}: there is no route handle named \"{}\"", where, text));
+  }
   json::object object;
   object["type"] = text.substr(0, bar);
   if (bar != std::string::npos) {

@@ -159,11 +159,37 @@ class TreeBuilder final : public YAML::EventHandler {
   Shared root_;
 };
 
+// Makes up for two gaps in yaml-cpp: it ends no line at a lone CR, and only an end marker stops an open
+// quote from swallowing the rest of the file.
+std::string prepared_for_parser(std::string text) {
+  const bool is_utf16 = text.find('\0') != std::string::npos;
+  if (is_utf16) return text;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
+  }
+  return text + "\n...\n";
+}
+
+// The first line with a no-break space in its indentation or after its first key; 0 if there is none.
+int line_of_false_space(const std::string& text) {
+  constexpr std::string_view false_space = "\xC2\xA0";
+  std::istringstream lines(text);
+  int number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    const auto at = line.find(false_space);
+    if (at == std::string::npos) continue;
+    const auto before = trimmed(std::string_view(line).substr(0, at));
+    if (before.empty() || before == "-" || (is_word(before, "_-.: ") && before.ends_with(':'))) return number;
+  }
+  return 0;
+}
+
 // The likely fix for a syntax error, judged by its line, which is not shown because it may hold a secret.
 std::string_view syntax_fix(const std::string& text, int line_number) {
   std::istringstream lines(text);
   std::string line;
   for (int i = 0; i < line_number; ++i) std::getline(lines, line);
+  if (line.starts_with("```")) return "remove the Markdown fence";
   if (line.find("${") != std::string::npos) return R"(quote the value, as in "${NAME}")";
   if (line.find("]:") != std::string::npos) return R"(quote the value, as in "[::1]:6379")";
   if (line.find('\t') != std::string::npos) return "indent with spaces, not tabs";
@@ -173,11 +199,14 @@ std::string_view syntax_fix(const std::string& text, int line_number) {
 }  // namespace
 
 std::shared_ptr<const Node> parse_document(const std::string& text, const std::string& path) {
+  const auto prepared = prepared_for_parser(text);
   TreeBuilder builder(path);
-  // yaml-cpp lets an open quote swallow the rest of the file, but not an end marker. UTF-16 has NULs.
-  const auto* const end_marker = text.find('\0') == std::string::npos ? "\n...\n" : "";
+  if (const int line = line_of_false_space(prepared); line != 0) {
+    builder.fail(line,
+                 "a no-break space, as copied from a web page, is not a space to YAML; type a plain one");
+  }
   try {
-    std::istringstream stream(text + end_marker);
+    std::istringstream stream(prepared);
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
@@ -185,11 +214,12 @@ std::shared_ptr<const Node> parse_document(const std::string& text, const std::s
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) {
       builder.fail(builder.last_line(), "a quote on this line or a later one is never closed; close it");
     }
-    const auto last_line = std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
-    const int line = std::clamp(error.mark.line + 1, 1, static_cast<int>(last_line));
+    // The end marker's two lines are not the operator's.
+    const auto last_line = std::max(static_cast<int>(std::ranges::count(prepared, '\n')) - 1, 1);
+    const int line = std::clamp(error.mark.line + 1, 1, last_line);
     // After a colon, yaml-cpp quotes the file.
     const auto problem = error.msg.substr(0, error.msg.find(':'));
-    builder.fail(line, fmt::format("not valid YAML ({}); {}", problem, syntax_fix(text, line)));
+    builder.fail(line, fmt::format("not valid YAML ({}); {}", problem, syntax_fix(prepared, line)));
   }
   return builder.root();
 }

@@ -60,7 +60,7 @@ std::optional<T> parse_integer(std::string_view text, int base) {
 Type<std::string> converted_text(std::string (*convert)(const Place&, const std::string&)) {
   auto type = any_text();
   type.read = [convert](const Place& place, std::string& value) {
-    const auto text = place.text("some text");
+    const auto text = place.text("a value");
     if (!text) return;
     if (text->empty()) return place.refuse("is empty; give it a value");
     value = convert(place, *text);
@@ -171,7 +171,7 @@ Type<Address> address() {
 Type<std::string> any_text() {
   json::object schema;
   schema["type"] = json::array{"string", "number"};
-  return {[](const Place& place, std::string& value) { value = place.text("some text").value_or(value); },
+  return {[](const Place& place, std::string& value) { value = place.text("a value").value_or(value); },
           as_it_is<std::string>, std::move(schema)};
 }
 

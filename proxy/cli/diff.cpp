@@ -10,7 +10,7 @@
 #include "config/load.h"
 #include "config/text.h"
 #include "config/values.h"
-#include "proxy/cli/listener_routes.h"
+#include "proxy/cli/route_finder.h"
 #include "routing/algorithms/placement.h"
 
 namespace sluice::cli {
@@ -70,8 +70,8 @@ void describe_route_moves(const config::Listener& before, const config::Listener
   std::set<std::string_view> prefixes;
   for (const auto& route : before.routes) prefixes.insert(route.prefix);
   for (const auto& route : after.routes) prefixes.insert(route.prefix);
-  const ListenerRoutes old_routes(before);
-  const ListenerRoutes new_routes(after);
+  const RouteFinder old_routes(before);
+  const RouteFinder new_routes(after);
   for (const auto prefix : prefixes) {
     const auto* from = old_routes.find(prefix);
     const auto* to = new_routes.find(prefix);

@@ -8,7 +8,7 @@
 #include "config/load.h"
 #include "config/text.h"
 #include "config/values.h"
-#include "proxy/cli/listener_routes.h"
+#include "proxy/cli/route_finder.h"
 #include "routing/algorithms/placement.h"
 
 namespace sluice::cli {
@@ -62,7 +62,7 @@ class KeyLocator {
 
   const config::Table& table_;
   const config::Listener& listener_;
-  ListenerRoutes routes_;
+  RouteFinder routes_;
   std::map<const config::Pool*, routing::Placement> placements_;
 };
 

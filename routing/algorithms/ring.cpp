@@ -37,7 +37,7 @@ Ring::Ring(std::span<const config::Server> members, std::uint32_t vnodes) {
         points_.push_back({words[i], member});
     }
   }
-  std::sort(points_.begin(), points_.end(), [&](const Point& left, const Point& right) {
+  std::ranges::sort(points_, [&](const Point& left, const Point& right) {
     if (left.position != right.position) return left.position < right.position;
     return config::label_precedes(labels[left.member], labels[right.member]);
   });

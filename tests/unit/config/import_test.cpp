@@ -105,6 +105,7 @@ TEST(ImportMcrouter, SaysWhyAFileCannotBeRead) {
   for (const auto& [rest, expected] : std::map<std::string, std::string>{
            {"\n\"route\": }", "m.json: line 2: not valid JSON"},
            {R"("route": "PoolRoute|d")", "there is no pool \"d\""},
+           {R"("route": "guarded")", "no route handle named"},
            {R"("route": 1)", "route: needs a JSON object"},
            {R"("route": "NullRoute")", "nothing in it can be carried over"},
            {R"("macros": {}, "route": "@m")", "preprocessed_config"},

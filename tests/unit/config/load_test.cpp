@@ -1,6 +1,7 @@
 // What a right table loads as.
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
@@ -121,12 +122,14 @@ TEST(Load, ReadsTheEnvironment) {
 TEST(Load, AFileMeansTheSameHoweverItWasSaved) {
   const auto text = Sketch{}.text();
   std::string windows = "\xEF\xBB\xBF";
+  auto old_mac = "# a comment\n" + text;
+  std::ranges::replace(old_mac, '\n', '\r');
   std::string wide = "\xFF\xFE";
   for (const char letter : text) {
     windows += letter == '\n' ? "\r\n" : std::string(1, letter);
     wide += {letter, '\0'};
   }
-  for (const auto& variant : {windows, wide, "---\n" + text + "---\n", text + "...\n"})
+  for (const auto& variant : {windows, wide, old_mac, "---\n" + text + "---\n", text + "...\n"})
     EXPECT_EQ(loaded(variant), loaded(text));
 }
 

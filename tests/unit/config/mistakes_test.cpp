@@ -60,6 +60,12 @@ TEST(Mistakes, ValuesThatYamlMisreadsAreToBeQuoted) {
   }
 }
 
+TEST(Mistakes, LeftByCopyAndPasteAreNamed) {
+  EXPECT_THAT(refusal(Sketch{.rest = "workers:\u00a02"}), StartsWith("t.yaml:13: a no-break space"));
+  EXPECT_THAT(refusal("```yaml\n" + Sketch{}.text()), HasSubstr("Markdown fence"));
+  EXPECT_EQ(refusal(Sketch{.rest = "# note:\u00a0harmless"}), "");
+}
+
 TEST(Mistakes, AFileCutShortOrRunOnIsRefused) {
   EXPECT_THAT(refusal("# nothing\n"), HasSubstr("is empty"));
   EXPECT_THAT(refusal(Sketch{.rest = "---\nworkers: 1"}), HasSubstr("t.yaml:14: a second YAML document"));

@@ -9,9 +9,9 @@
 
 namespace sluice::cli {
 
-class ListenerRoutes {
+class RouteFinder {
  public:
-  explicit ListenerRoutes(const config::Listener& listener) : listener_(listener), matcher_(prefixes()) {}
+  explicit RouteFinder(const config::Listener& listener) : listener_(listener), matcher_(prefixes()) {}
 
   // Null when no route takes the key.
   [[nodiscard]] const config::Route* find(std::string_view key) const {
