@@ -214,7 +214,7 @@ enum class Transactions : std::uint8_t { atomic, per_shard };
 struct Listener {
   std::string name;
   Address listen;
-  std::optional<std::uint32_t> mode;  // of a Unix socket
+  std::optional<std::uint32_t> mode;    // of a Unix socket
   Protocol protocol = Protocol::redis;  // that of its pools
   bool allow_flush = false;
   std::vector<std::string> allow_commands;  // upper case

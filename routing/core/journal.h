@@ -38,8 +38,8 @@ class Journal {
  public:
   enum class Added : std::uint8_t { yes, full, unwritable };
 
-  // `store` may be null.
-  explicit Journal(std::unique_ptr<JournalStore> store);
+  // `open` may return null, for a journal that lives in memory alone.
+  explicit Journal(const std::function<std::unique_ptr<JournalStore>()>& open);
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
   ~Journal();

@@ -54,6 +54,7 @@ struct Lane {
 struct Caller {
   std::uint64_t id = 0;        // unique in the process
   std::size_t held_bytes = 0;  // of its requests and replies under way
+  std::size_t kept_bytes = 0;  // that its session keeps between requests
   bool gone = false;
 };
 
@@ -84,7 +85,7 @@ struct Request {
   bool cacheable : 1 = false;
   // A miss means that the key is absent, and its reader can be expected to fill it.
   bool invites_fill : 1 = false;
-  // The request or its reply holds a compare-and-swap token.
+  // The request or its reply holds a compare-and-swap token, or it is a read under WATCH.
   bool carries_token : 1 = false;
   // Free of the pool's time-out.
   bool patient : 1 = false;

@@ -46,7 +46,8 @@ class Entrance final : public Route {
 
   void send(Request& request) override {
     if (request.notice == Notice::none) observe(request.key, request.writes());
-    request.replica_allowed = plan_.settings->read_from == config::ReadFrom::replica && !request.writes();
+    request.replica_allowed =
+        plan_.settings->read_from == config::ReadFrom::replica && !request.writes() && !request.carries_token;
     if (plain()) return pool_.send(request);
     request.key_hash = hash_key(request.key);
     host_.gate.enter(request, *policies_.back());

@@ -29,9 +29,10 @@ struct ServerState {
   const config::Address address;
   const std::shared_ptr<Journal> journal;  // one per address, whichever pools list it
   Health health;
-  std::atomic<bool> recovering{false};  // some worker is probing or replaying
-  std::atomic<bool> journaled{false};   // some route journals its keys
-  std::atomic<bool> vanished{false};    // discovery no longer lists it, so it stays down
+  std::atomic<bool> recovering{false};         // some worker is probing or replaying
+  std::atomic<bool> journaled{false};          // some route journals its keys
+  std::atomic<bool> vanished{false};           // discovery no longer lists it, so it stays down
+  std::atomic<std::size_t> logged_failure{0};  // a hash of its reason, so that it is logged once
   PerWorker<ServerCounters> counters;
 };
 
@@ -46,14 +47,20 @@ class PushListener {
   ~PushListener() = default;
 };
 
+// A connection for one user alone. Destroying it fails the requests still on it. It may outlive the table.
+class PrivateConnection : public Route {
+ public:
+  // Tells the server that nothing more will come, which ends a blocked command as a client's leaving does.
+  virtual void hang_up() = 0;
+};
+
 // `send` uses the connections that all of a worker's clients share. A request that the state does not
 // admit is answered at once, as unreached.
 class Server : public Route {
  public:
   [[nodiscard]] ServerState& state() const { return *state_; }
 
-  // A connection for one user alone. Destroying it fails the requests still on it. It may outlive the table.
-  virtual std::unique_ptr<Route> open_private(Lane lane, PushListener* listener) = 0;
+  virtual std::unique_ptr<PrivateConnection> open_private(Lane lane, PushListener* listener) = 0;
   // Starts probing and replaying if that is needed and no worker is at it yet.
   virtual void recover() = 0;
 

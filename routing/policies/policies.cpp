@@ -1,0 +1,19 @@
+#include "routing/policies/policies.h"
+
+#include <array>
+
+namespace sluice::routing {
+
+std::vector<std::unique_ptr<Policy>> stack_policies(Site site) {
+  // The order is part of the promises, which is why a route table cannot choose it.
+  static constexpr std::array innermost_first{
+      make_failover,
+  };
+  std::vector<std::unique_ptr<Policy>> policies;
+  for (const auto make : innermost_first) {
+    if (auto policy = make(site)) site.below = policies.emplace_back(std::move(policy)).get();
+  }
+  return policies;
+}
+
+}  // namespace sluice::routing
