@@ -51,7 +51,7 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
     call->receiver = this;
     call->caller = &caller_;
     call->started_ = loop_.now();
-    caller_.held_bytes += call->charged_ = call->bytes.size();
+    caller_.held_bytes += call->charged_ = call->bytes.size() + sizeof(Call);
     (first_ == nullptr ? first_ : last_->later_) = call;
     last_ = call;
     ++calls_;
@@ -108,16 +108,16 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   [[nodiscard]] std::string peer() const { return stream_ ? stream_->peer() : ""; }
   [[nodiscard]] TimePoint connected_at() const { return connected_at_; }
   [[nodiscard]] Session& session() const { return *session_; }
-  [[nodiscard]] const config::Address& listen_address() const { return *listen_address_; }
+  [[nodiscard]] const config::Address& listen_address() const { return settings_->listen; }
 
   // --- For the worker ---
 
   [[nodiscard]] std::size_t held_bytes() const {
-    return caller_.gone ? 0 : caller_.held_bytes + input_.footprint() + output_.size();
+    return caller_.gone ? 0 : caller_.held_bytes + caller_.kept_bytes + input_.footprint() + output_.size();
   }
   void evict(routing::Eviction reason);
-  // Closes the client if it has kept the proxy waiting for too long.
-  void check_deadlines();
+  // Closes the client if it holds too much, or has kept the proxy waiting for too long.
+  void check_limits();
   void on_new_table();
 
   routing::ListHook worker_hook;
@@ -130,7 +130,9 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
 
   void serve();
   bool follow_table();
-  [[nodiscard]] bool may_serve() const;
+  void use_routes(routing::ListenerRoutes& routes);
+  [[nodiscard]] bool may_serve(std::size_t window) const;
+  [[nodiscard]] bool over_budget() const;
   [[nodiscard]] bool wants_input() const;
   void count(const Call& call);
   void present_finished();
@@ -139,10 +141,10 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   Worker& worker_;
   routing::Loop& loop_;
   const Protocol& protocol_;
-  routing::ListenerRoutes* routes_;  // valid while `hold_` is
+  routing::ListenerRoutes* routes_ = nullptr;  // valid while `hold_` is
   routing::Router::Hold hold_;
-  std::uint64_t generation_;
-  std::shared_ptr<const config::Address> listen_address_;
+  std::uint64_t generation_ = 0;
+  std::shared_ptr<const config::Listener> settings_;
   std::shared_ptr<routing::ListenerCounters> counters_;
   std::unique_ptr<Stream> stream_;
   Input input_;
@@ -159,7 +161,7 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   TimePoint connected_at_;
   TimePoint last_written_at_;
 
-  bool authenticated_;
+  bool authenticated_ = false;
   bool starved_ = true;  // the input holds no whole request
   bool input_ended_ = false;
   bool closing_ = false;

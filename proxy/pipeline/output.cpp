@@ -7,7 +7,6 @@ namespace sluice::pipeline {
 namespace {
 
 constexpr std::size_t tail_room = std::size_t{32} * 1024 - Bytes::overhead;
-constexpr std::size_t pieces_per_write = 64;
 
 }  // namespace
 
@@ -41,7 +40,7 @@ Transfer Output::write_to(Stream& stream) {
       transfer = stream.write({&only, 1});
     } else {
       seal_tail();
-      std::array<std::string_view, pieces_per_write> pieces;
+      std::array<std::string_view, Stream::most_pieces> pieces;
       const std::size_t count = std::min(pieces.size(), sealed_.size() - first_sealed_);
       for (std::size_t index = 0; index < count; ++index) {
         pieces[index] = sealed_[first_sealed_ + index];

@@ -37,6 +37,8 @@ class StreamEvents {
 // Destroying a stream closes it and cancels its events.
 class Stream {
  public:
+  static constexpr std::size_t most_pieces = 64;  // in one write
+
   virtual ~Stream() = default;
 
   virtual void deliver_to(StreamEvents& events) = 0;
@@ -47,6 +49,7 @@ class Stream {
   virtual void await_readable() = 0;
   virtual void await_writable() = 0;
 
+  virtual void finish_writing() = 0;
   // Makes the close drop what has not been delivered, so that it cannot arrive late.
   virtual void discard_unsent() = 0;
   // Why the connect or the last transfer failed; null while all is well.

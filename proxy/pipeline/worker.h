@@ -6,14 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "proxy/pipeline/backend.h"
 #include "proxy/pipeline/client.h"
 #include "proxy/pipeline/protocol.h"
 #include "proxy/pipeline/stream.h"
 #include "routing/core/router.h"
 
 namespace sluice::pipeline {
-
-class Backend;
 
 class Worker final : public routing::Host, routing::Deferred, routing::Timer {
  public:
@@ -40,6 +39,8 @@ class Worker final : public routing::Host, routing::Deferred, routing::Timer {
 
   // Whether `bytes` more may be allocated, after closing the clients that hoard memory if need be.
   bool afford(std::size_t bytes) { return memory::in_use() + bytes <= budget_.buffers || make_room(bytes); }
+  // Past this, hoarders are closed and backlogs refused, so that the rest never meet the limit.
+  [[nodiscard]] bool memory_is_tight() const { return memory::in_use() > budget_.buffers / 4 * 3; }
   // Logs a request that took longer than `log.slow_request`, a few a second at most.
   void report_if_slow(const Call& call, Duration took) {
     if (took > slow_request_) report_slow(call, took);
@@ -57,9 +58,6 @@ class Worker final : public routing::Host, routing::Deferred, routing::Timer {
   }
   void on_router_idle() override { loop.defer(*this); }
 
-  // Every Backend adds itself here.
-  std::vector<std::weak_ptr<Backend>> backends;
-
  private:
   void run_deferred() override;
   void on_timer() override;
@@ -72,11 +70,13 @@ class Worker final : public routing::Host, routing::Deferred, routing::Timer {
   Duration slow_request_ = Duration::max();
   TimePoint started_at_;
   std::uint64_t ticks_ = 0;
-  int warnings_left_ = 0;
+  std::uint64_t installing_ = 0;  // the generation of the newest plan
+  int warnings_left_ = 1;
   std::unique_ptr<routing::Router> router_;
   std::vector<std::unique_ptr<routing::Router>> retired_;
   std::function<void()> on_drained_;
   Clients clients_;
+  routing::List<Backend, &Backend::worker_hook> backends_;
 };
 
 }  // namespace sluice::pipeline

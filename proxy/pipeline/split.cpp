@@ -1,0 +1,101 @@
+#include "proxy/pipeline/split.h"
+
+#include <algorithm>
+
+#include "proxy/pipeline/worker.h"
+
+namespace sluice::pipeline {
+namespace {
+
+constexpr std::size_t most_parts_searched = 8;
+
+}  // namespace
+
+Split::Split(Client& client, Call& call, std::size_t key_count) : client_(client), call_(call) {
+  const std::size_t parts =
+      client.routes().plain() ? std::min(key_count, most_parts_searched / 2) : key_count;
+  // Each part that passes through policies takes about its own size again, in frames and bytes.
+  if (!client.worker().afford(key_count * sizeof(Key) + 3 * parts * sizeof(Part))) {
+    refusal_ = client.dialect().refusal("too many keys in one command for limits.memory");
+    return;
+  }
+  keys_.reserve(key_count);
+  parts_.reserve(parts);
+}
+
+Split::~Split() { client_.caller().held_bytes -= reply_bytes_; }
+
+bool Split::add(std::string_view key) {
+  if (refusal_) return false;
+  routing::Entrance* entrance = client_.routes().match(key);
+  if (entrance == nullptr) {
+    refusal_ = client_.routes().no_route(key);
+    return false;
+  }
+  if (keys_.empty()) call_.counters = &entrance->counters();
+  routing::Shard shard;
+  if (entrance->plain()) {
+    shard = entrance->pool().locate(key);
+    if (shard.server == nullptr) {
+      refusal_ = entrance->pool().no_members();
+      return false;
+    }
+  }
+  const std::uint32_t part = part_for(shard, *entrance, key);
+  ++parts_[part].keys;
+  keys_.push_back({part, &entrance->counters()});
+  return true;
+}
+
+std::uint32_t Split::part_for(routing::Shard shard, routing::Entrance& entrance, std::string_view key) {
+  const auto next = static_cast<std::uint32_t>(parts_.size());
+  const bool alone = shard.server == nullptr;
+  if (!alone) {
+    entrance.observe(key, call_.writes());
+    for (std::uint32_t index = 0; index < std::min<std::size_t>(next, most_parts_searched); ++index) {
+      if (parts_[index].shard == shard) return index;
+    }
+    if (next >= most_parts_searched) {
+      const auto [known, added] = part_by_shard_.try_emplace({shard.server, shard.slot}, next);
+      if (!added) return known->second;
+    }
+  }
+  Part& part = parts_.emplace_back();
+  part.route = alone ? static_cast<routing::Route*>(&entrance) : shard.server;
+  part.shard = shard;
+  part.alone = alone;
+  part.request.caller = call_.caller;
+  part.request.lane = call_.lane;
+  part.request.kind = call_.kind;
+  return next;
+}
+
+Split::Replies Split::run() {
+  if (!refusal_) {
+    for (Part& part : parts_) send(*part.route, part.request);
+  }
+  return replies();
+}
+
+void Split::receive(routing::Request& request) {
+  const std::size_t size = request.reply.bytes.size();
+  if (call_.caller->gone || reply_bytes_ + size > client_.worker().budget().request_size) {
+    request.reply = client_.dialect().refusal("the reply is larger than limits.request_size");
+  } else {
+    reply_bytes_ += size;
+    client_.caller().held_bytes += size;
+  }
+  Together::receive(request);
+}
+
+std::optional<routing::Reply> Split::failure() const {
+  if (refusal_) return refusal_;
+  for (const Part& part : parts_) {
+    if (!part.request.reply.succeeded()) return part.request.reply;
+  }
+  // The parts' replies are about to be copied into one.
+  if (client_.worker().afford(reply_bytes_)) return std::nullopt;
+  return client_.dialect().refusal("the reply does not fit in limits.memory");
+}
+
+}  // namespace sluice::pipeline
