@@ -1,0 +1,229 @@
+// Commands that concern every server: SCAN, KEYS, SCRIPT, FLUSHDB and the administrative ones.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "proxy/pipeline/broadcast.h"
+#include "proxy/protocol/redis/resp.h"
+#include "proxy/protocol/redis/session.h"
+#include "routing/core/ask.h"
+
+namespace sluice::redis {
+namespace {
+
+using pipeline::Client;
+using routing::Reply;
+using Replies = Vector<Reply>;
+using ServerList = Vector<routing::Server*>;
+
+// A server may hold keys that no client could read through this listener: the proxy's own, another
+// route's, or those left behind when the ring changed.
+bool is_visible(const Client& client, const routing::Server& server, std::string_view key) {
+  const routing::Entrance* entrance = client.routes().match(key);
+  const routing::Server* owner = entrance == nullptr ? nullptr : entrance->pool().locate(key).server;
+  return owner != nullptr && owner->state().journal == server.state().journal;
+}
+
+void add_visible_keys(const Client& client, const routing::Server& server, Reader& reader,
+                      Vector<std::string_view>& keys) {
+  for (std::size_t left = reader.enter(); left != 0; --left) {
+    if (const auto key = reader.text(); is_visible(client, server, key)) keys.push_back(key);
+  }
+}
+
+BytesBuilder& add_strings(BytesBuilder& out, const auto& strings) {
+  out << ArrayOf{strings.size()};
+  for (const auto text : strings) out << Bulk{text};
+  return out;
+}
+
+// The cursor is the server's own times the number of servers, plus the server's index. That keeps it
+// small, for the clients that hold it as a double.
+Task<Reply> scan(Client& client, Call& call, Vector<std::string_view>& words, const ServerList& servers) {
+  std::uint64_t cursor = 0;
+  const std::string_view given = words[1];
+  const auto parsed = std::from_chars(given.begin(), given.end(), cursor);
+  if (parsed.ec != std::errc() || parsed.ptr != given.end()) co_return error_reply("ERR invalid cursor");
+  const std::size_t index = cursor % servers.size();
+  const std::string own_cursor = std::to_string(cursor / servers.size());
+  words[1] = own_cursor;
+  routing::Request request{.bytes = encode_command(words), .lane = call.lane};
+  co_await routing::Ask(*servers[index], request);
+  if (!request.reply.succeeded()) co_return request.reply;
+
+  Reader reader(request.reply.bytes);
+  reader.enter();
+  const auto next = static_cast<std::uint64_t>(reader.integer());
+  Vector<std::string_view> keys;
+  add_visible_keys(client, *servers[index], reader, keys);
+  cursor = next == 0 ? (index + 1) % servers.size() : next * servers.size() + index;
+  BytesBuilder out;
+  co_return built_reply(add_strings(out << ArrayOf{2} << Bulk{std::to_string(cursor)}, keys));
+}
+
+Reply merge_keys(const Client& client, const ServerList& servers, const Replies& replies) {
+  Vector<std::string_view> keys;
+  for (std::size_t index = 0; index < servers.size(); ++index) {
+    Reader reader(replies[index].bytes);
+    add_visible_keys(client, *servers[index], reader, keys);
+  }
+  BytesBuilder out;
+  return built_reply(add_strings(out, keys));
+}
+
+Reply pick_random_key(const Client& client, const ServerList& servers, const Replies& replies,
+                      routing::Lane lane) {
+  Vector<const Reply*> candidates;
+  for (std::size_t index = 0; index < servers.size(); ++index) {
+    const Reply& reply = replies[index];
+    if (reply.outcome == routing::Outcome::hit &&
+        is_visible(client, *servers[index], Reader(reply.bytes).text())) {
+      candidates.push_back(&reply);
+    }
+  }
+  if (candidates.empty()) return literal_reply(null_value(lane));
+  return *candidates[client.loop().random() % candidates.size()];
+}
+
+Reply sum_of(const Replies& replies) {
+  std::int64_t total = 0;
+  for (const Reply& reply : replies) total += Reader(reply.bytes).integer();
+  return integer_reply(total);
+}
+
+// A script exists only if every server has it.
+Reply merge_script_checks(const Replies& replies) {
+  Vector<std::int64_t> everywhere;
+  for (const Reply& reply : replies) {
+    Reader reader(reply.bytes);
+    everywhere.resize(reader.enter(), 1);
+    for (auto& exists : everywhere) exists &= reader.integer();
+  }
+  BytesBuilder out;
+  out << ArrayOf{everywhere.size()};
+  for (const auto exists : everywhere) out << Integer{exists};
+  return built_reply(out);
+}
+
+Reply merge_pubsub(const Client& client, std::string_view subcommand, const ServerList& servers,
+                   const Replies& replies) {
+  BytesBuilder out;
+  if (is_word(subcommand, "CHANNELS") || is_word(subcommand, "SHARDCHANNELS")) {
+    std::set<std::string_view> channels;
+    for (const Reply& reply : replies) {
+      Reader reader(reply.bytes);
+      for (std::size_t left = reader.enter(); left != 0; --left) channels.insert(reader.text());
+    }
+    return built_reply(add_strings(out, channels));
+  }
+  // Patterns are subscribed on every server, so any one can count them.
+  if (!is_word(subcommand, "NUMSUB") && !is_word(subcommand, "SHARDNUMSUB")) return replies.front();
+  Vector<Reader> readers;
+  std::size_t values = 0;
+  for (const Reply& reply : replies) values = readers.emplace_back(reply.bytes).enter();
+  out << ArrayOf{values};
+  for (; values >= 2; values -= 2) {
+    std::string_view name;
+    std::int64_t subscribers = 0;
+    for (std::size_t index = 0; index < servers.size(); ++index) {
+      name = readers[index].text();
+      const std::int64_t count = readers[index].integer();
+      if (channel_shard(client.routes(), name).server->state().journal == servers[index]->state().journal) {
+        subscribers = count;
+      }
+    }
+    out << Bulk{name} << Integer{subscribers};
+  }
+  return built_reply(out);
+}
+
+Task<Reply> manage_scripts(Client& client, Call& call, const Command& command, std::string_view subcommand) {
+  if (is_word(subcommand, "DEBUG"))
+    co_return client.dialect().refusal("SCRIPT DEBUG needs a direct connection");
+  const ServerList servers = pipeline::servers_of(client.routes().pools_with_copies());
+  const Replies replies = co_await pipeline::broadcast(call, servers);
+  const auto success = std::ranges::find_if(replies, &Reply::succeeded);
+  // A server that is down must not keep scripts from the rest: clients load them again on NOSCRIPT.
+  const bool one_is_enough =
+      is_word(subcommand, "KILL") || (command.name == "SCRIPT" && is_word(subcommand, "LOAD"));
+  if (one_is_enough && success != replies.end()) co_return *success;
+  Reply worst = pipeline::worst_of(client, replies);
+  co_return worst.succeeded() && is_word(subcommand, "EXISTS") ? merge_script_checks(replies) : worst;
+}
+
+Task<Reply> ask_fleet(Client& client, Call& call, const Command& command) {
+  const std::string_view name = command.name;
+  auto words = arguments_of(call.bytes);
+  if (name.starts_with("FLUSH")) {
+    call.kind = routing::Kind::update;
+    co_return co_await pipeline::flush_everything(client, call);
+  }
+  if (name == "SCRIPT" || name == "FUNCTION")
+    co_return co_await manage_scripts(client, call, command, words[1]);
+  const ServerList servers = pipeline::servers_of(client.routes().pools());
+  if (servers.empty()) co_return no_servers_error();
+  if (name == "SCAN") co_return co_await scan(client, call, words, servers);
+
+  const Replies replies = co_await pipeline::broadcast(call, servers);
+  Reply worst = pipeline::worst_of(client, replies);
+  if (!worst.succeeded()) co_return worst;
+  if (name == "KEYS") co_return merge_keys(client, servers, replies);
+  if (name == "RANDOMKEY") co_return pick_random_key(client, servers, replies, call.lane);
+  if (name == "DBSIZE") co_return sum_of(replies);
+  co_return merge_pubsub(client, words[1], servers, replies);
+}
+
+Reply without_secrets(const Reply& settings, routing::Lane lane) {
+  Reader reader(settings.bytes);
+  BytesBuilder kept;
+  std::size_t count = 0;
+  for (std::size_t left = reader.enter(); left >= 2; left -= 2) {
+    const std::string_view name = reader.text();
+    const std::string_view value = reader.value();
+    // Servers echo the name in the letter case that was asked for.
+    const auto mentions = [name](std::string_view word) {
+      return !std::ranges::search(name, word, {}, [](unsigned char letter) {
+                return std::tolower(letter);
+              }).empty();
+    };
+    if (mentions("pass") || mentions("auth") || mentions("secret")) continue;
+    kept << Bulk{name} << value;
+    ++count;
+  }
+  BytesBuilder out;
+  return built_reply(out << MapOf{count, lane} << kept.finish().view());
+}
+
+}  // namespace
+
+Job run_on_fleet(Session& session, Call& call, const Command& command) {
+  co_await session.client.barrier(call);
+  Reply reply = co_await ask_fleet(session.client, call, command);
+  call.complete(std::move(reply));
+}
+
+bool is_allowed(const Client& client, const Command& command) {
+  const auto& allowed = client.routes().settings().allow_commands;
+  return std::ranges::find(allowed, command.name) != allowed.end();
+}
+
+Job run_administrative(Session& session, Call& call, const Command& command) {
+  Client& client = session.client;
+  if (!is_allowed(client, command)) {
+    co_return call.complete(
+        client.dialect().refusal(fmt::format("{0} is an administrative command; to send it to every server, "
+                                             "add {0} to allow_commands on listener {1}",
+                                             command.name, client.routes().settings().name)));
+  }
+  co_await client.barrier(call);
+  call.kind = routing::Kind::update;
+  const ServerList servers = pipeline::servers_of(client.routes().pools());
+  const Replies replies = co_await pipeline::broadcast(call, servers);
+  Reply reply = pipeline::worst_of(client, replies);
+  const bool shows_settings = command.name == "CONFIG" && is_word(arguments_of(call.bytes)[1], "GET");
+  call.complete(shows_settings && reply.succeeded() ? without_secrets(reply, call.lane) : reply);
+}
+
+}  // namespace sluice::redis

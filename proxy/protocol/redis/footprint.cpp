@@ -1,0 +1,128 @@
+#include "proxy/protocol/redis/footprint.h"
+
+#include <algorithm>
+
+#include "proxy/protocol/redis/resp.h"
+#include "routing/core/ask.h"
+
+namespace sluice::redis {
+
+using routing::Notice;
+using routing::Reply;
+
+Reply cross_shard_error() {
+  return error_reply(
+      "CROSSSLOT sluice: these keys are on different servers; give them one hash tag, as in {user:7}:cart");
+}
+
+Reply no_servers_error() { return error_reply("ERR sluice: the pool has no servers yet"); }
+
+routing::Shard any_shard(const routing::ListenerRoutes& routes) {
+  routing::Shard found;
+  for (const routing::Pool* pool : routes.pools()) {
+    for (const auto& server : pool->servers()) {
+      found.server = server.get();
+      if (server->state().health.up()) return found;
+    }
+  }
+  return found;
+}
+
+routing::Shard channel_shard(const routing::ListenerRoutes& routes, std::string_view channel) {
+  const routing::Entrance* entrance = routes.match(channel);
+  return (entrance == nullptr ? *routes.pools().front() : entrance->pool()).locate(channel);
+}
+
+std::optional<Reply> Footprint::add_shard(routing::Shard shard) {
+  if (shard.server == nullptr) return no_servers_error();
+  if (shard_.server != nullptr && shard != shard_) return cross_shard_error();
+  shard_ = shard;
+  return std::nullopt;
+}
+
+std::optional<Reply> Footprint::add_key(const routing::ListenerRoutes& routes, Bytes key, bool writes) {
+  routing::Entrance* entrance = routes.match(key);
+  if (entrance == nullptr) return routes.no_route(key);
+  if (auto refusal = add_shard(entrance->locate(key, lane_))) return refusal;
+  entrance->observe(key, writes);
+  guarded_ = guarded_ || !entrance->plain();
+  keys_.push_back({std::move(key), writes});
+  return std::nullopt;
+}
+
+std::optional<Reply> Footprint::add_command(const routing::ListenerRoutes& routes, const Command& command,
+                                            const Bytes& bytes, Arguments words) {
+  if (command.routing == Routing::publish) return add_shard(channel_shard(routes, words[1]));
+  thread_local std::vector<std::uint32_t> positions;
+  positions.clear();
+  // Malformed arguments name no keys, and the server that gets them says what is wrong.
+  if (!key_positions(command, words, positions)) return std::nullopt;
+  for (const std::uint32_t position : positions) {
+    if (auto refusal = add_key(routes, bytes.slice(words[position]), command.writes())) return refusal;
+  }
+  const routing::Entrance* first = positions.empty() ? nullptr : routes.match(words[positions.front()]);
+  const std::string_view reason = refusal_of(
+      command, words, first == nullptr ? std::string_view() : first->pool().plan().settings->hash_tag);
+  if (reason.empty()) return std::nullopt;
+  return error_reply("ERR sluice: " + std::string(reason));
+}
+
+void Footprint::absorb(Footprint other) {
+  if (shard_.server == nullptr) shard_ = other.shard_;
+  guarded_ = guarded_ || other.guarded_;
+  std::ranges::move(other.keys_, std::back_inserter(keys_));
+}
+
+routing::RouteCounters* Footprint::counters(const routing::ListenerRoutes& routes) const {
+  const routing::Entrance* entrance = keys_.empty() ? nullptr : routes.match(keys_.front().name);
+  return entrance == nullptr ? nullptr : &entrance->counters();
+}
+
+bool Footprint::still_holds(const routing::ListenerRoutes& routes) const {
+  return std::ranges::all_of(keys_, [&](const Key& key) {
+    const routing::Entrance* entrance = routes.match(key.name);
+    return entrance != nullptr && entrance->locate(key.name, lane_) == shard_;
+  });
+}
+
+Task<bool> Footprint::run(pipeline::Client& client, routing::Route& route, routing::Request& request) const {
+  if (guarded_) {
+    const bool cleared = co_await announce_before(client, request);
+    if (!cleared) co_return false;
+  }
+  co_await routing::Ask(route, request);
+  if (guarded_) co_await announce_after(client, request);
+  co_return request.reply.succeeded();
+}
+
+Task<bool> Footprint::announce_before(pipeline::Client& client, routing::Request& request) const {
+  return announce(client, Notice::before, request);
+}
+
+Task<bool> Footprint::announce_after(pipeline::Client& client, routing::Request& request) const {
+  return announce(client, request.reply.server_failed() ? Notice::after_failure : Notice::after, request);
+}
+
+Task<bool> Footprint::announce(pipeline::Client& client, Notice notice, routing::Request& request) const {
+  Vector<routing::Request> notices;
+  notices.reserve(keys_.size());
+  routing::Together together;
+  for (const Key& key : keys_) {
+    routing::Entrance* entrance = client.routes().match(key.name);
+    if (entrance == nullptr || entrance->plain() || (notice != Notice::before && !key.written)) continue;
+    notices.push_back({.key = key.name,
+                       .caller = &client.caller(),
+                       .lane = lane_,
+                       .kind = key.written ? routing::Kind::update : routing::Kind::read,
+                       .notice = notice,
+                       .noticed_server = shard_.server});
+    together.send(*entrance, notices.back());
+  }
+  co_await together.replies();
+  const auto failed = std::ranges::find_if(notices, [](const auto& sent) { return !sent.reply.succeeded(); });
+  if (failed == notices.end()) co_return true;
+  if (notice != Notice::after_failure) request.reply = failed->reply;
+  co_return false;
+}
+
+}  // namespace sluice::redis

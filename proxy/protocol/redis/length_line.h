@@ -1,0 +1,38 @@
+// Reads the "123\r\n" that follows a RESP type byte. Both parsers spend most of their time here.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace sluice::redis {
+
+struct LengthLine {
+  enum class Status : std::uint8_t { complete, incomplete, malformed };
+  Status status;
+  std::int64_t value = 0;
+  std::size_t end = 0;  // just past the line
+};
+
+inline LengthLine read_length_line(std::string_view bytes, std::size_t start) {
+  constexpr std::size_t most_digits = 18;
+  const bool negative = start < bytes.size() && bytes[start] == '-';
+  const std::size_t first = start + (negative ? 1 : 0);
+  std::size_t at = first;
+  std::uint64_t value = 0;
+  for (; at < bytes.size() && bytes[at] >= '0' && bytes[at] <= '9'; ++at) {
+    value = value * 10 + static_cast<std::uint64_t>(bytes[at] - '0');
+  }
+  const std::size_t digits = at - first;
+  if (digits > most_digits) return {LengthLine::Status::malformed};
+  if (at == bytes.size()) return {LengthLine::Status::incomplete};
+  if (digits == 0 || bytes[at] != '\r' || (bytes[first] == '0' && (digits > 1 || negative))) {
+    return {LengthLine::Status::malformed};
+  }
+  if (at + 1 == bytes.size()) return {LengthLine::Status::incomplete};
+  if (bytes[at + 1] != '\n') return {LengthLine::Status::malformed};
+  const auto magnitude = static_cast<std::int64_t>(value);
+  return {LengthLine::Status::complete, negative ? -magnitude : magnitude, at + 2};
+}
+
+}  // namespace sluice::redis

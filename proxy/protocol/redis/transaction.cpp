@@ -1,0 +1,167 @@
+#include "proxy/protocol/redis/transaction.h"
+
+#include <algorithm>
+
+#include "proxy/protocol/redis/resp.h"
+#include "routing/core/ask.h"
+
+namespace sluice::redis {
+namespace {
+
+bool can_be_queued(const Command& command) {
+  switch (command.routing) {
+    case Routing::key:
+    case Routing::keys:
+    case Routing::split:
+    case Routing::blocking:
+    case Routing::publish: return true;
+    default:
+      return command.name == "PING" || command.name == "ECHO" || command.name == "TIME" ||
+             command.name == "UNWATCH";
+  }
+}
+
+// Brings a watching connection to the database and protocol that its client has chosen since.
+void switch_lane(PrivateLink& link, routing::Request& request) {
+  if (link.lane == request.lane) return;
+  request.bytes =
+      Bytes::join({encode_command({"HELLO", request.lane.resp3 ? "3" : "2"}),
+                   encode_command({"SELECT", std::to_string(request.lane.database)}), request.bytes});
+  request.replies += 2;
+  link.lane = request.lane;
+}
+
+}  // namespace
+
+bool Transaction::takes(const Command& command) const {
+  if (!open_) return false;
+  if (command.routing == Routing::transaction) return command.name == "UNWATCH";
+  return command.name != "QUIT" && command.name != "RESET";
+}
+
+void Transaction::queue(Call& call, const Command& command) {
+  const std::size_t size = call.bytes.footprint() + sizeof(QueuedCommand);
+  if (!can_be_queued(command)) {
+    spoil();
+    return call.complete(
+        client_.dialect().refusal(std::string(command.name) + " cannot be part of a transaction"));
+  }
+  if (queued_bytes_ + size > client_.request_limit()) {
+    spoil();
+    return call.complete(client_.dialect().refusal("the transaction is larger than limits.request_size"));
+  }
+  queued_bytes_ += size;
+  client_.caller().kept_bytes += size;
+  // A declared command's name belongs to a table, which a reload may replace before EXEC.
+  queued_.push_back({call.bytes, command});
+  queued_.back().command.name = find_command(command.name) == nullptr ? "" : command.name;
+  call.complete(literal_reply("+QUEUED\r\n"));
+}
+
+Vector<QueuedCommand> Transaction::take_queued() {
+  client_.caller().kept_bytes -= std::exchange(queued_bytes_, 0);
+  open_ = spoiled_ = false;
+  return std::exchange(queued_, {});
+}
+
+void Transaction::control(Call& call, const Command& command) {
+  const std::string_view name = command.name;
+  if (name == "MULTI") {
+    call.complete(std::exchange(open_, true) ? error_reply("ERR MULTI calls can not be nested") : ok_reply());
+  } else if (name == "WATCH" && open_) {
+    call.complete(error_reply("ERR WATCH inside MULTI is not allowed"));
+  } else if (name == "WATCH") {
+    watch(call);
+  } else if (name == "UNWATCH") {
+    unwatch(call, ok_reply());
+  } else if (!open_) {
+    call.complete(error_reply("ERR " + std::string(name) + " without MULTI"));
+  } else if (name == "EXEC" && !spoiled_) {
+    execute(call);
+  } else {
+    take_queued();
+    unwatch(call, name == "DISCARD"
+                      ? ok_reply()
+                      : error_reply("EXECABORT Transaction discarded because of previous errors."));
+  }
+}
+
+Job Transaction::watch(Call& call) {
+  co_await client_.barrier(call);
+  const auto words = arguments_of(call.bytes);
+  Footprint footprint(call.lane);
+  std::optional<routing::Reply> refusal =
+      footprint.add_command(client_.routes(), *find_command("WATCH"), call.bytes, words);
+  if (!refusal && watch_ && watch_->server != footprint.shard().server) refusal = cross_shard_error();
+  if (refusal) {
+    call.reply = *std::move(refusal);
+  } else {
+    call.counters = footprint.counters(client_.routes());
+    if (!watch_) watch_ = session_.links.to(*footprint.shard().server, call.lane);
+    for (const auto key : std::span(words).subspan(1)) watched_keys_.push_back(Bytes::copy(key));
+    switch_lane(*watch_, call);
+    co_await footprint.run(client_, *watch_->connection, call);
+    keep_last_reply(call);
+  }
+  // A client that has pipelined its EXEC must not find it run unguarded.
+  watch_failed_ = watch_failed_ || !call.reply.succeeded();
+  call.complete();
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the frame must own the reply
+Job Transaction::unwatch(Call& call, routing::Reply reply) {
+  watch_failed_ = false;
+  watched_keys_.clear();
+  if (const auto link = std::exchange(watch_, nullptr); link && !link->spent) {
+    co_await client_.barrier(call);
+    routing::Request request{.bytes = encode_command({"UNWATCH"})};
+    co_await routing::Ask(*link->connection, request);
+    link->spent = link->spent || !request.reply.succeeded();
+  }
+  call.complete(std::move(reply));
+}
+
+Job Transaction::execute(Call& call) {
+  const Vector<QueuedCommand> commands = take_queued();
+  const bool watched = watching();
+  if (watched || !client_.routes().plain()) co_await client_.barrier(call);
+  // As if a watched key had changed, which for all we know it has.
+  if (watch_failed_ || (watch_ && watch_->spent)) {
+    unwatch(call, literal_reply(null_array(call.lane)));
+    co_return;
+  }
+  TransactionPlan plan(client_.routes(), call.lane);
+  const std::optional<routing::Reply> refusal = plan.build(commands, watched_keys_);
+  if (refusal || (watch_ && plan.parts().front().footprint.shard().server != watch_->server)) {
+    unwatch(call, refusal.value_or(literal_reply(null_array(call.lane))));
+    co_return;
+  }
+  call.counters = plan.parts().front().footprint.counters(client_.routes());
+  const std::shared_ptr<PrivateLink> link = std::exchange(watch_, nullptr);
+  watched_keys_.clear();
+  routing::Reply reply = co_await run(plan, link.get());
+  call.complete(std::move(reply));
+}
+
+Task<routing::Reply> Transaction::run(TransactionPlan& plan, PrivateLink* watch) {
+  std::span<TransactionPlan::Part> parts = plan.parts();
+  // The watched server goes first, and decides whether the others go at all.
+  if (watch != nullptr) {
+    routing::Request& request = parts.front().request;
+    switch_lane(*watch, request);
+    co_await parts.front().footprint.run(client_, *watch->connection, request);
+    watch->spent = watch->spent || !request.reply.succeeded();
+    keep_last_reply(request);
+    if (!committed(request.reply)) co_return request.reply;
+    parts = parts.subspan(1);
+  }
+  Vector<Task<bool>> running;
+  running.reserve(parts.size());
+  for (auto& part : parts)
+    running.push_back(part.footprint.run(client_, *part.footprint.shard().server, part.request));
+  for (auto& task : running) co_await task;
+  for (auto& part : parts) keep_last_reply(part.request);
+  co_return plan.merge();
+}
+
+}  // namespace sluice::redis

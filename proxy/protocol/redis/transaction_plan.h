@@ -1,0 +1,63 @@
+// Shares a transaction's commands out among the servers, and puts their replies back in the order sent.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "proxy/protocol/redis/footprint.h"
+
+namespace sluice::redis {
+
+struct QueuedCommand {
+  Bytes bytes;
+  Command command;
+};
+
+class TransactionPlan {
+ public:
+  // One MULTI to EXEC on one server.
+  struct Part {
+    Footprint footprint;
+    routing::Request request;
+  };
+
+  TransactionPlan(const routing::ListenerRoutes& routes, routing::Lane lane) : routes_(routes), lane_(lane) {}
+
+  // Returns the refusal, if there is one. Otherwise there is at least one part, and the first has the
+  // watched keys.
+  std::optional<routing::Reply> build(std::span<const QueuedCommand> commands,
+                                      std::span<const Bytes> watched);
+  [[nodiscard]] std::span<Part> parts() { return parts_; }
+  // Each part's reply must be that of its EXEC alone.
+  [[nodiscard]] routing::Reply merge() const;
+
+ private:
+  // A command as one server runs it.
+  struct Piece {
+    std::size_t part;
+    Bytes bytes;
+  };
+  // Where one of the client's commands went: `pieces` in a row, from `first_piece`.
+  struct Placed {
+    std::string_view name;
+    std::size_t first_piece;
+    std::size_t pieces;
+  };
+
+  std::optional<routing::Reply> place_per_shard(const QueuedCommand& queued);
+  std::optional<routing::Reply> place(const Command& command, const Bytes& bytes);
+  void assemble();
+
+  const routing::ListenerRoutes& routes_;
+  routing::Lane lane_;
+  Vector<Part> parts_;
+  Vector<Piece> pieces_;
+  Vector<Placed> placed_;
+};
+
+// Of the replies to a request of several commands, keeps the last. If that is EXEC's refusal, it is made
+// to name the cause, which the client has not seen: the proxy told it QUEUED.
+void keep_last_reply(routing::Request& request);
+bool committed(const routing::Reply& reply);
+
+}  // namespace sluice::redis
