@@ -1,0 +1,58 @@
+#include "proxy/net/member_sources.h"
+
+#include <algorithm>
+
+namespace sluice::net {
+namespace {
+
+bool same_source(const config::Pool& left, const config::Pool& right) {
+  return left.discover == right.discover && left.cluster == right.cluster && left.sentinel == right.sentinel;
+}
+
+}  // namespace
+
+routing::Memberships MemberSources::known(const config::Table& table, const routing::Plan* running) const {
+  routing::Memberships memberships;
+  for (const auto& [name, pool] : table.pools) {
+    if (!pool.servers.empty()) continue;
+    const auto followed = followed_.find(name);
+    if (followed != followed_.end() && followed->second.membership &&
+        same_source(followed->second.pool, pool)) {
+      memberships[name] = *followed->second.membership;
+    } else if (running != nullptr && running->pools.contains(name)) {
+      const routing::PoolPlan& before = running->pools.at(name);
+      const bool same_kind = before.settings->protocol == pool.protocol &&
+                             before.settings->cluster.empty() == pool.cluster.empty();
+      if (same_kind) memberships[name] = before.membership;
+    }
+  }
+  return memberships;
+}
+
+void MemberSources::follow(const config::Table& table) {
+  std::erase_if(followed_, [&](const auto& entry) {
+    const auto pool = table.pools.find(entry.first);
+    return pool == table.pools.end() || !same_source(entry.second.pool, pool->second);
+  });
+  for (const auto& [name, pool] : table.pools) {
+    if (!pool.servers.empty()) continue;
+    Followed& followed = followed_[name];
+    followed.pool = pool;
+    if (followed.source) {
+      followed.source->configure(pool);
+      continue;
+    }
+    followed.source = make_(pool, [this, &followed](routing::Membership membership) {
+      if (followed.membership == membership) return;
+      followed.membership = std::move(membership);
+      on_change_();
+    });
+  }
+}
+
+bool MemberSources::all_answered() const {
+  return std::ranges::all_of(followed_,
+                             [](const auto& entry) { return entry.second.membership.has_value(); });
+}
+
+}  // namespace sluice::net

@@ -1,0 +1,253 @@
+#include "proxy/net/service.h"
+
+#include <boost/asio/signal_set.hpp>
+#include <csignal>
+#include <future>
+#include <mutex>
+
+#include "config/load.h"
+#include "proxy/net/acceptor.h"
+#include "proxy/net/file_watch.h"
+#include "proxy/net/housekeeper.h"
+#include "proxy/net/machine.h"
+#include "proxy/net/member_sources.h"
+#include "proxy/protocol/memcached/protocol.h"
+#include "proxy/protocol/redis/protocol.h"
+#include "routing/core/log.h"
+#include "routing/core/state_directory.h"
+
+namespace sluice::net {
+namespace {
+
+using TablePointer = std::shared_ptr<const config::Table>;
+
+constexpr Duration control_tick = 50ms;
+// Clients that connect meanwhile wait in the kernel's queue, which is kinder than an error.
+constexpr Duration longest_wait_for_members = 1s;
+
+TablePointer load_watched(const std::string& file, FileWatch& watch) {
+  watch.mark_seen();
+  return std::make_shared<const config::Table>(config::load_file(file));
+}
+
+FileWatch watching(const std::string& file) {
+  FileWatch watch;
+  watch.watch({file});
+  return watch;
+}
+
+void warn_of_fixed_settings(const config::Table& started, const config::Table& next) {
+  const auto check = [](bool same, std::string_view key) {
+    if (!same) log::warn("the change to {} takes effect only after a restart", key);
+  };
+  check(started.workers == next.workers, "workers");
+  check(started.state_dir == next.state_dir, "state_dir");
+  check(started.admin.listen == next.admin.listen, "admin.listen");
+}
+
+}  // namespace
+
+class Service::Control final : routing::Timer {
+ public:
+  explicit Control(const std::string& file)
+      : file_(file),
+        watch_(watching(file)),
+        first_table_(load_watched(file, watch_)),
+        shared_(first_table_->workers.value_or(machine_.workers)) {
+    if (!first_table_->state_dir.empty()) {
+      state_directory_.emplace(first_table_->state_dir);
+      shared_.open_journal = [this](const std::string& name) { return state_directory_->open_journal(name); };
+    }
+    const pipeline::Protocols protocols{redis::protocol(), memcached::protocol()};
+    for (std::size_t index = 0; index < shared_.workers; ++index) {
+      workers_.push_back(std::make_unique<WorkerThread>(shared_, index, protocols));
+    }
+    adopt_table(first_table_);
+  }
+
+  ~Control() {
+    std::promise<void> closed;
+    workers_.front()->loop().post([&] {
+      acceptor_.reset();
+      closed.set_value();
+    });
+    closed.get_future().wait();
+  }
+
+  void run() {
+    await_signal();
+    on_timer();
+    loop_.run();
+  }
+
+  routing::Snapshot snapshot() const {
+    const std::scoped_lock lock(mutex_);
+    return snapshot_;
+  }
+  const routing::Shared& shared() const { return shared_; }
+
+ private:
+  // Everything that can fail comes before anything that changes what is served.
+  void adopt_table(const TablePointer& table) {
+    Listening listening;
+    for (const config::Listener& listener : table->listeners) {
+      const std::string address = listener.listen.text();
+      const auto open = listening_.find(address);
+      listening[address] =
+          open == listening_.end() ? std::make_shared<ListeningSockets>(listener) : open->second;
+    }
+    auto plan = plan_for(table);
+
+    for (const config::Listener& listener : table->listeners) {
+      const std::string address = listener.listen.text();
+      listening[address]->configure(listener, table->limits);
+      if (!listening_.contains(address)) log::info("listener {} is on {}", listener.name, address);
+    }
+    listening_ = std::move(listening);
+    install(std::move(plan));
+    sources_.follow(*table);
+    std::vector<std::string> files = table->secret_files;
+    files.push_back(file_);
+    watch_.watch(files);
+  }
+
+  std::shared_ptr<const routing::Plan> plan_for(const TablePointer& table) {
+    return routing::make_plan({table, sources_.known(*table, plan_.get()), machine_.memory, loop_.now()},
+                              plan_.get(), shared_);
+  }
+
+  void install(std::shared_ptr<const routing::Plan> plan) {
+    plan_ = std::move(plan);
+    shared_.settled_generation = 0;
+    undrained_workers_ = workers_.size();
+    for (const auto& thread : workers_) {
+      thread->loop().post([this, &worker = *thread, plan = plan_] {
+        worker.worker().install(plan, [this, generation = plan->generation] {
+          loop_.post([this, generation] { on_worker_drained(generation); });
+        });
+      });
+    }
+    if (accepting_) start_accepting();
+    update_snapshot([this](routing::Snapshot& snapshot) { snapshot.plan = plan_; });
+  }
+
+  void on_worker_drained(std::uint64_t generation) {
+    if (generation == plan_->generation && --undrained_workers_ == 0) shared_.settled_generation = generation;
+  }
+
+  void start_accepting() {
+    accepting_ = true;
+    workers_.front()->loop().post([this, plan = plan_, listening = listening_] {
+      if (!acceptor_) acceptor_.emplace(workers_, shared_, descriptor_limit_);
+      acceptor_->follow(plan, listening);
+    });
+  }
+
+  void on_members_changed() {
+    if (std::exchange(replan_due_, true)) return;
+    loop_.post([this] {
+      replan_due_ = false;
+      try {
+        install(plan_for(plan_->table));
+      } catch (const std::exception& error) {
+        log::error("cannot take up a pool's new members: {}", error.what());
+      }
+    });
+  }
+
+  void reload() {
+    bool succeeded = true;
+    try {
+      const TablePointer table = load_watched(file_, watch_);
+      config::check_reload(*plan_->table, *table);
+      adopt_table(table);
+      warn_of_fixed_settings(*first_table_, *table);
+      log::info("reloaded {}", file_);
+    } catch (const std::exception& error) {
+      succeeded = false;
+      log::error("cannot reload, so the running table stays: {}", error.what());
+    }
+    update_snapshot([succeeded](routing::Snapshot& snapshot) {
+      ++(succeeded ? snapshot.reloads_ok : snapshot.reloads_failed);
+      snapshot.last_reload_ok = succeeded;
+    });
+  }
+
+  void await_signal() {
+    signals_.async_wait([this](boost::system::error_code cancelled, int signal) {
+      if (cancelled) return;
+      loop_.read_clock();
+      if (signal == SIGHUP) {
+        reload();
+      } else if (stop_at_) {
+        stop_at_ = loop_.now();
+      } else {
+        stop_at_ = loop_.now() + plan_->table->grace;
+        update_snapshot([](routing::Snapshot& snapshot) { snapshot.ready = false; });
+        log::info("stopping once {} clients have left, or in {} ms", shared_.clients.load(),
+                  plan_->table->grace.count());
+      }
+      await_signal();
+    });
+  }
+
+  void on_timer() override {
+    if (stop_at_ && (shared_.clients == 0 || loop_.now() >= *stop_at_)) {
+      log::info("stopped");
+      return loop_.quit();
+    }
+    if (!accepting_ && (sources_.all_answered() || loop_.now() >= started_at_ + longest_wait_for_members)) {
+      start_accepting();
+      update_snapshot([this](routing::Snapshot& snapshot) { snapshot.ready = !stop_at_; });
+      log::info("ready, with {} workers", workers_.size());
+    }
+    if (watch_.changed()) reload();
+    housekeeper_.tick(*plan_, loop_.now());
+    loop_.set_timer(*this, loop_.now() + control_tick);
+  }
+
+  void update_snapshot(const std::function<void(routing::Snapshot&)>& change) {
+    const std::scoped_lock lock(mutex_);
+    change(snapshot_);
+  }
+
+  std::unique_ptr<MemberSource> make_source(const config::Pool& /*pool*/, MemberSource::Report /*report*/) {
+    return nullptr;
+  }
+
+  EventLoop loop_;
+  asio::signal_set signals_{loop_.context(), SIGHUP, SIGINT, SIGTERM};
+  const TimePoint started_at_ = loop_.now();
+  const Machine machine_ = read_machine();
+  const std::size_t descriptor_limit_ = claim_descriptors();
+  const std::string file_;
+  FileWatch watch_;
+  const TablePointer first_table_;
+  std::optional<routing::StateDirectory> state_directory_;
+  routing::Shared shared_;
+  Housekeeper housekeeper_;
+
+  std::shared_ptr<const routing::Plan> plan_;
+  Listening listening_;
+  std::size_t undrained_workers_ = 0;
+  std::optional<TimePoint> stop_at_;
+  bool accepting_ = false;
+  bool replan_due_ = false;
+
+  mutable std::mutex mutex_;
+  routing::Snapshot snapshot_;
+
+  std::optional<Acceptor> acceptor_;  // on the first worker's thread
+  std::vector<std::unique_ptr<WorkerThread>> workers_;
+  MemberSources sources_{
+      [this](const auto& pool, auto report) { return make_source(pool, std::move(report)); },
+      [this] { on_members_changed(); }};
+};
+
+Service::Service(const std::string& file) : control_(std::make_unique<Control>(file)) {}
+Service::~Service() = default;
+void Service::run() { control_->run(); }
+routing::Snapshot Service::snapshot() const { return control_->snapshot(); }
+const routing::Shared& Service::shared() const { return control_->shared(); }
+
+}  // namespace sluice::net

@@ -1,0 +1,48 @@
+// A Stream over a non-blocking TCP or Unix socket. Asio says when it is ready; the transfers are direct,
+// so an idle connection needs no buffer.
+#pragma once
+
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/smart_ptr/local_shared_ptr.hpp>
+#include <vector>
+
+#include "proxy/net/event_loop.h"
+#include "proxy/pipeline/stream.h"
+#include "routing/core/descriptor.h"
+#include "routing/core/memory.h"
+
+namespace sluice::net {
+
+using Endpoint = asio::generic::stream_protocol::endpoint;
+
+class SocketStream final : public pipeline::Stream, public memory::Pooled {
+ public:
+  // With no socket, it waits for `connect` or `fail`.
+  explicit SocketStream(EventLoop& loop, Descriptor socket = Descriptor());
+  ~SocketStream() override;
+
+  // Tries each endpoint in turn, then fires `on_writable`.
+  void connect(std::vector<Endpoint> endpoints, Duration dead_peer);
+  void fail(std::string reason);
+
+  void deliver_to(pipeline::StreamEvents& events) override;
+  pipeline::Transfer read(std::span<char> room) override;
+  pipeline::Transfer write(std::span<const std::string_view> pieces) override;
+  void await_readable() override;
+  void await_writable() override;
+  void finish_writing() override;
+  void discard_unsent() override;
+  [[nodiscard]] const pipeline::Failure* failure() const override;
+  [[nodiscard]] std::string peer() const override;
+
+ private:
+  // Shared with the waits under way, which may complete after the stream has gone.
+  struct Socket;
+  boost::local_shared_ptr<Socket> socket_;
+};
+
+// Sends at once, and ends a connection whose peer has been unreachable for about `dead_peer`. Accepted
+// sockets inherit this from their listener.
+void tune_tcp(int socket, Duration dead_peer);
+
+}  // namespace sluice::net
