@@ -68,7 +68,7 @@ def test_listings_hide_the_proxys_own_keys(lab, fleet):
 def test_a_listing_with_a_server_down_is_an_error(lab, fleet):
     client = filled(lab.proxy(table(fleet, listener={"allow_flush": True})))
     fleet[1].kill()
-    for reply in client.pipeline("KEYS *", "DBSIZE", "SCRIPT LOAD return", "FLUSHALL"):
+    for reply in client.pipeline("KEYS *", "DBSIZE", "FUNCTION FLUSH", "FLUSHALL"):
         assert isinstance(reply, Error)
 
 

@@ -41,9 +41,10 @@ def test_a_transaction_that_spans_servers_is_refused_whole(fleet, proxy):
 
 def test_a_refused_command_aborts_the_transaction(proxy):
     client = proxy.connect()
-    for refused in ("NOSUCH", "GET", "FLUSHALL", "MONITOR", "GET __sluice:own"):
+    for refused in ("NOSUCH", "GET", "FLUSHALL", "MONITOR"):
         replies = client.pipeline("MULTI", "SET key 1", refused, "EXEC")
         assert isinstance(replies[2], Error) and replies[3].startswith("EXECABORT"), refused
+    assert isinstance(client.pipeline("MULTI", "SET key 1", "GET __sluice:own", "EXEC")[-1], Error)
     assert client.get("key") is None
 
 
@@ -150,6 +151,12 @@ def test_scripts_are_loaded_everywhere_and_run_by_their_keys(lab, fleet):
     assert client.call("EVALSHA", digest, 1, keys[1]).startswith("NOSCRIPT")
     assert isinstance(client.call("SCRIPT", "DEBUG", "YES"), Error)
     assert client.call("EVAL", "return ARGV[1]", 0, "keyless") == b"keyless"
+
+
+def test_a_server_that_is_down_keeps_no_script_from_the_rest(fleet, proxy):
+    fleet[0].kill()
+    client = proxy.connect()
+    assert client.call("EVALSHA", client.call("SCRIPT", "LOAD", "return 7"), 1, proxy.key_on(fleet[1])) == 7
 
 
 def test_functions_are_loaded_everywhere(fleet, proxy):

@@ -288,7 +288,7 @@ class MemcachedClient(Connection):
 
     def ttl(self, key):
         reply = self._checked(b"mg %b t" % to_bytes(key))
-        return None if reply == b"EN\r\n" else int(reply.removeprefix(b"HD t"))
+        return None if reply == b"EN\r\n" else int(reply.split()[1].removeprefix(b"t"))
 
     def ping(self):
         return self._checked("version").startswith(b"VERSION ")

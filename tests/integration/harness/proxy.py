@@ -23,7 +23,7 @@ def run_sluice(*arguments, **options):
     return subprocess.run([SLUICE, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE, **options)
 
 
-def pool_of(servers, **settings):
+def pool_of(servers, /, **settings):
     """A pool of servers or relays.
 
     Their names keep placement the same whatever the ports, and the time-out is one that a busy machine never meets.
