@@ -160,6 +160,9 @@ bool Connection::decode() {
     } else if (decoded == Codec::Decoded::reply) {
       const routing::Reply reply = std::move(greeting_.reply);
       greet(&reply);
+    } else if (decoded == Codec::Decoded::again) {
+      unsent_.push(sent_.pop());
+      loop_.defer(*this);
     } else if (decoded == Codec::Decoded::push) {
       if (listener_ != nullptr) listener_->on_push(std::move(push));
     } else if (decoded == Codec::Decoded::changed) {

@@ -78,6 +78,7 @@ class Codec {
   enum class Decoded : std::uint8_t {
     incomplete,
     reply,    // `oldest->reply` is set. Unreached means that the server is not ready to serve.
+    again,    // `oldest` needs another exchange: queue it to be encoded once more
     push,     // `push` is set
     changed,  // `push` is a key that a tracked lane has read
     flushed,  // any key may have changed

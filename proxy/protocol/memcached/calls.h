@@ -17,7 +17,12 @@ namespace sluice::memcached {
 // Clients choose features by the number, so it is that of the release whose behaviour the proxy follows.
 inline constexpr std::string_view advertised_version = "1.6.18-sluice";
 
-// `key` is shared with the call, so a slice of the command's own bytes costs no copy.
+// A copy of `key`, which costs nothing where it follows the verb of `command`, as it mostly does.
+inline Bytes keep_key(const Bytes& command, std::string_view key) {
+  const std::string_view after_verb = command.view().substr(command.view().find(' ') + 1, key.size());
+  return after_verb == key ? command.slice(after_verb) : Bytes::copy(key);
+}
+
 inline void route_command(pipeline::Client& client, Command&& command, Bytes key, std::uint32_t style,
                           std::uint32_t opaque = 0) {
   pipeline::Call& call = client.begin(std::move(command.bytes));

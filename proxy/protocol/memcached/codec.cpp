@@ -3,6 +3,7 @@
 #include <array>
 
 #include "proxy/protocol/memcached/commands.h"
+#include "proxy/protocol/memcached/lifetime.h"
 #include "proxy/protocol/memcached/syntax.h"
 
 namespace sluice::memcached {
@@ -24,15 +25,15 @@ std::string_view key_of_get(const Request& get) {
   return {get.bytes.data() + start, get.bytes.size() - start - line_end.size()};
 }
 
-// Before 1.6.10, `ms` was unknown or had another syntax, so its body would be run as a command.
-bool release_speaks_meta(std::string_view version) {
+// `version` is a server's word for itself. One that cannot be read is taken to be recent.
+bool release_precedes(std::string_view version, std::array<int, 3> other) {
   std::array<int, 3> release{};
   for (int& number : release) {
     const auto [end, error] = std::from_chars(version.begin(), version.end(), number);
-    if (error != std::errc()) return true;
-    version = {std::min(end + 1, version.end()), version.end()};
+    if (error != std::errc()) return false;
+    version = {end == version.end() ? end : end + 1, version.end()};
   }
-  return release >= std::array{1, 6, 10};
+  return release < other;
 }
 
 // None for a line that is no error, or that is one after which the order of replies cannot be trusted.
@@ -89,7 +90,10 @@ pipeline::Greeting Codec::greet(const routing::Reply* previous) {
   if (previous == nullptr || was_login) return {ask, {.bytes = Bytes::literal("version\r\n")}};
 
   if (!previous->bytes.view().starts_with("CLIENT_ERROR unauthenticated")) {
-    speaks_meta_ = release_speaks_meta(Words(first_line(previous->bytes)).after(1));
+    const std::string_view version = Words(first_line(previous->bytes)).after(1);
+    // Until then `ms` was unknown or had another syntax, so its body would be run as a command.
+    speaks_meta_ = !release_precedes(version, {1, 6, 10});
+    negates_lifetimes_ = release_precedes(version, {1, 6, 24});
     return {ready};
   }
   if (!settings_.auth)
@@ -107,6 +111,7 @@ void Codec::encode(pipeline::RequestQueue& unsent, pipeline::RequestQueue& sent,
     request->form = static_cast<std::uint8_t>(Form::meta);
     return output.append("meta\r\n");
   }
+  if (form_of(*request) > Form::lifetime) return output.append(spell_lifetime_step(*request));
   if (!is_single_get(*request)) return output.append(request->bytes);
 
   const std::string_view first = request->bytes;
@@ -196,7 +201,10 @@ Codec::Step Codec::read_meta(pipeline::Input& input, Request& request, std::stri
   }
   progress_.outcome = outcome;
   if (fenced) return std::nullopt;
-  return finish(input, request);
+  finish(input, request);
+  const bool again =
+      form_of(request) >= Form::lifetime && take_next_lifetime_step(request, negates_lifetimes_);
+  return again ? Decoded::again : Decoded::reply;
 }
 
 Codec::Step Codec::read_status(pipeline::Input& input, Request& request, std::string_view line) {

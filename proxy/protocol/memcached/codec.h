@@ -44,6 +44,7 @@ class Codec final : public pipeline::Codec {
   routing::Reply error_;  // of one of the commands that make up the oldest request
   bool logging_in_ = false;
   bool speaks_meta_ = true;
+  bool negates_lifetimes_ = false;
 };
 
 }  // namespace sluice::memcached

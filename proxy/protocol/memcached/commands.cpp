@@ -71,7 +71,9 @@ std::optional<Storage::Mode> storage_mode(std::string_view verb) {
 Command spell_removal(std::string_view key, std::optional<std::uint64_t> token) {
   const WireKey name(key);
   if (name.plain() && !token) {
-    return {Bytes::join({"delete ", name.word(), line_end}), Form::line, routing::Kind::remove};
+    // Recent servers take a last word `noreply` for the option even when it is the key.
+    const std::string_view delay = key == "noreply" ? " 0" : "";
+    return {Bytes::join({"delete ", name.word(), delay, line_end}), Form::line, routing::Kind::remove};
   }
   BytesBuilder line(name.word().size() + usual_framing);
   line << "md " << name.word() << name.flag();

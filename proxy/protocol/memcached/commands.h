@@ -19,6 +19,9 @@ enum class Form : std::uint8_t {
   values,  // any other retrieval
   meta,
   fenced_meta,  // keeps its `q` and has `mn` behind it
+  lifetime,     // this and the rest are the steps of lifetime.h
+  lifetime_check,
+  lease_return,
 };
 
 inline Form form_of(const routing::Request& request) { return static_cast<Form>(request.form); }

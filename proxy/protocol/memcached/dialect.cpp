@@ -1,10 +1,10 @@
 #include "proxy/protocol/memcached/dialect.h"
 
 #include <chrono>
-#include <cstdlib>
 
 #include "proxy/protocol/memcached/commands.h"
 #include "proxy/protocol/memcached/keys.h"
+#include "proxy/protocol/memcached/lifetime.h"
 #include "proxy/protocol/memcached/rewrite.h"
 #include "proxy/protocol/memcached/syntax.h"
 
@@ -82,20 +82,10 @@ class TextDialect final : public routing::Dialect {
   }
 
   [[nodiscard]] Request ask_lifetime(const Request& subject) const override {
-    const WireKey name(subject.key);
-    return made_for(subject, {Bytes::join({"me ", name.word(), name.flag(), line_end}), Form::meta});
+    return made_for(subject, spell_lifetime_question(subject.key));
   }
 
-  [[nodiscard]] Duration lifetime(const Reply& hit) const override {
-    constexpr std::string_view label = " exp=";
-    const std::string_view line = hit.bytes;
-    const std::size_t start = line.rfind(label);
-    if (start == std::string_view::npos) return Duration::zero();
-    const auto left = exact_number<std::int32_t>(Words(line.substr(start + label.size())).next());
-    if (left == -1) return Duration::max();
-    // Some releases give it the wrong sign. The server's clock ticks once a second, and may be about to.
-    return std::chrono::seconds(std::max<std::int64_t>(std::abs(std::int64_t{left.value_or(0)}) - 1, 0));
-  }
+  [[nodiscard]] Duration lifetime(const Reply& hit) const override { return read_lifetime(hit.bytes); }
 
   void limit_expiry(Request& write, const routing::ExpiryRule& rule) const override {
     write.bytes = with_limited_expiry(write.bytes, rule);

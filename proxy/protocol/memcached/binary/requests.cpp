@@ -194,10 +194,7 @@ void BinarySession::serve_login(const Packet& packet) {
 }
 
 void BinarySession::forward(const Packet& packet, Command&& command, std::uint32_t style) {
-  // The key follows the verb, unless an expiry time comes first or it had to be respelt.
-  const std::string_view bytes = command.bytes;
-  const std::string_view after_verb = bytes.substr(bytes.find(' ') + 1, packet.key.size());
-  Bytes key = after_verb == packet.key ? command.bytes.slice(after_verb) : Bytes::copy(packet.key);
+  Bytes key = keep_key(command.bytes, packet.key);
   route_command(client_, std::move(command), std::move(key), style | packet.header.opcode,
                 packet.header.opaque.value());
 }

@@ -1,6 +1,7 @@
 // get, gets, gat and gats. A reply holds only its VALUE blocks until it is presented, so that replies can
 // be joined and taken apart without being rewritten.
 #include "proxy/pipeline/split.h"
+#include "proxy/pipeline/worker.h"
 #include "proxy/protocol/memcached/text/session.h"
 #include "routing/core/task.h"
 
@@ -103,10 +104,14 @@ bool TextSession::serve_retrieval(Line& line, bool with_token, bool touches) {
     return true;
   }
 
+  const auto most_keys = static_cast<std::size_t>(std::ranges::count(line.text, ' '));
+  if (!client_.worker().afford(most_keys * sizeof(std::string_view))) {
+    return answer(line, proxy_error("too many keys in one command for limits.memory"));
+  }
   Bytes kept = line.input.keep(line.whole);
   Words words(kept.view().substr(key.data() - line.whole.data(), line.text.end() - key.begin()));
   KeyList keys;
-  keys.reserve(words.rest().size() / (key.size() + 8) * 2 + 2);
+  keys.reserve(most_keys);
   for (key = words.next(); !key.empty(); key = words.next()) {
     if (key.size() > longest_key) return answer(line, bad_format);
     keys.push_back(key);

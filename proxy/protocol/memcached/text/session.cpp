@@ -105,7 +105,7 @@ void TextSession::forward(Line& line, Command&& command, std::string_view key, s
     command.bytes = line.input.take(size);
     kept_key = command.bytes.slice({command.bytes.data() + (key.data() - line.whole.data()), key.size()});
   } else {
-    kept_key = Bytes::copy(key);
+    kept_key = keep_key(command.bytes, key);
     line.input.drop(size);
   }
   route_command(client_, std::move(command), std::move(kept_key), style);
