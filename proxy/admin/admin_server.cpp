@@ -186,6 +186,7 @@ class AdminServer::State {
   ~State() {
     context_.stop();
     thread_.join();
+    serving_ = false;
     if (!socket_file_.empty()) unlink(socket_file_.c_str());
   }
 
@@ -201,8 +202,12 @@ class AdminServer::State {
     }
   }
 
-  void await_connection() {
+  void refill_reserve() {
     if (!reserve_.is_open()) std::ignore = reserve_.open(Stream(AF_UNIX, 0), ignored_);
+  }
+
+  void await_connection() {
+    refill_reserve();
     acceptor_.async_wait(asio::socket_base::wait_read, [this](error_code) { accept(); });
   }
 
@@ -228,7 +233,12 @@ class AdminServer::State {
 
     if (open_exchanges().size() >= most_connections) close_stalest();
     std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored_);
-    const auto exchange = std::make_shared<Exchange>(std::move(socket), responder_);
+    // The reserve takes an ended connection's descriptor before a waiting client can.
+    const std::shared_ptr<Exchange> exchange(new Exchange(std::move(socket), responder_),
+                                             [this](Exchange* ended) {
+                                               delete ended;
+                                               if (serving_) refill_reserve();
+                                             });
     exchanges_.push_back(exchange);
     exchange->read_request();
   }
@@ -248,6 +258,7 @@ class AdminServer::State {
   Process process_;
   Exchange::Responder responder_;
   std::string socket_file_;
+  bool serving_ = true;
   error_code ignored_;
   asio::io_context context_{1};
   asio::basic_socket_acceptor<Stream> acceptor_{context_};

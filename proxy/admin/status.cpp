@@ -5,6 +5,7 @@
 #include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
+#include <cmath>
 #include <map>
 #include <span>
 
@@ -127,8 +128,8 @@ json::array hottest_keys(const Survey& survey, const routing::Shared& shared) {
     if (!pool.states.empty() && key.name.size() < routing::Popularity::longest_name) {
       entry["server"] = as_text(pool.states[pool.placement->owner(key.name)]->address.text());
     }
-    entry["reads_per_second"] = key.reads_per_second;
-    entry["writes_per_second"] = key.writes_per_second;
+    entry["reads_per_second"] = std::round(key.reads_per_second);
+    entry["writes_per_second"] = std::round(key.writes_per_second);
     shown.emplace_back(std::move(entry));
     if (shown.size() == most_shown) break;
   }
