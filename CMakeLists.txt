@@ -63,6 +63,7 @@ include(proxy/admin/page/embed.cmake)
 file(GLOB cli_sources CONFIGURE_DEPENDS proxy/cli/*.cpp)
 add_executable(sluice ${cli_sources})
 target_link_libraries(sluice PRIVATE sluice_net sluice_admin CLI11::CLI11)
+include(deploy/package/package.cmake)
 
 if(SLUICE_TESTS)
   enable_testing()
