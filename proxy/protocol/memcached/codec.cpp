@@ -85,7 +85,7 @@ pipeline::Greeting Codec::greet(const routing::Reply* previous) {
   using enum pipeline::Greeting::Status;
   const bool was_login = std::exchange(logging_in_, false);
   if (was_login && previous->outcome != Outcome::hit) {
-    return {.status = denied, .text = "the server refused the pool's user and password"};
+    return {.status = denied, .text = "refused the pool's user and password"};
   }
   if (previous == nullptr || was_login) return {ask, {.bytes = Bytes::literal("version\r\n")}};
 
@@ -96,8 +96,7 @@ pipeline::Greeting Codec::greet(const routing::Reply* previous) {
     negates_lifetimes_ = release_precedes(version, {1, 6, 24});
     return {ready};
   }
-  if (!settings_.auth)
-    return {.status = denied, .text = "the server wants a password and the pool has no auth"};
+  if (!settings_.auth) return {.status = denied, .text = "wants a password, and the pool has no auth"};
   logging_in_ = true;
   const Bytes credentials = Bytes::join({settings_.auth->user, " ", settings_.auth->password});
   return {ask, {.bytes = Storage{}.spell("auth", credentials).bytes}};
