@@ -1,6 +1,7 @@
 #include "proxy/net/socket_stream.h"
 
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -151,6 +152,11 @@ void SocketStream::finish_writing() { ::shutdown(socket_->watched.native_handle(
 void SocketStream::discard_unsent() {
   const linger reset{.l_onoff = 1, .l_linger = 0};
   ::setsockopt(socket_->watched.native_handle(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+}
+
+bool SocketStream::delivered() const {
+  int unacknowledged = 0;
+  return ::ioctl(socket_->watched.native_handle(), TIOCOUTQ, &unacknowledged) == 0 && unacknowledged == 0;
 }
 
 const pipeline::Failure* SocketStream::failure() const { return socket_->failure.get(); }

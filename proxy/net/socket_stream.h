@@ -32,6 +32,7 @@ class SocketStream final : public pipeline::Stream, public memory::Pooled {
   void await_writable() override;
   void finish_writing() override;
   void discard_unsent() override;
+  [[nodiscard]] bool delivered() const override;
   [[nodiscard]] const pipeline::Failure* failure() const override;
   [[nodiscard]] std::string peer() const override;
 

@@ -75,6 +75,7 @@ void Backend::renew_connections() {
 
 void Backend::abort_connections() {
   for (Connection& connection : connections_) connection.abort("was left as the proxy stopped");
+  draining_.clear();
 }
 
 void Backend::recover() {
@@ -94,6 +95,16 @@ std::unique_ptr<Codec> Backend::make_codec(routing::Lane lane) const {
                                .identify = state().journaled,
                                .cluster = cluster_,
                                .reply_limit = worker_.budget().request_size});
+}
+
+void Backend::give_up(std::unique_ptr<Stream> stream, const std::string& name) {
+  std::erase_if(draining_, [](const Draining& connection) { return connection.finished(); });
+  // Across a broken network the close would be stuck behind retransmissions, long after the server is back.
+  if (stream && stream->delivered()) {
+    draining_.emplace_back(worker_.loop, std::move(stream), state().journal,
+                           worker_.plan().table->limits.dead_peer);
+  }
+  state().journal->add_abandoned(name);
 }
 
 void Backend::on_answer() const {

@@ -1,12 +1,14 @@
 // One worker's connections to one server.
 #pragma once
 
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "proxy/pipeline/connection.h"
+#include "proxy/pipeline/draining.h"
 #include "routing/core/server.h"
 
 namespace sluice::pipeline {
@@ -33,6 +35,8 @@ class Backend final : public routing::Server, public std::enable_shared_from_thi
   // --- For connections ---
   std::unique_ptr<Stream> connect(StreamEvents& events) const;
   [[nodiscard]] std::unique_ptr<Codec> make_codec(routing::Lane lane) const;
+  // Takes over a connection on which journaled writes may yet land.
+  void give_up(std::unique_ptr<Stream> stream, const std::string& name);
   void on_answer() const;
   void on_failure(const Failure& failure);
   // "server ADDRESS `what`", as the protocol's error.
@@ -58,6 +62,7 @@ class Backend final : public routing::Server, public std::enable_shared_from_thi
   std::uint64_t generation_ = 0;
   routing::List<Connection, &Connection::backend_hook> connections_;  // private ones too
   std::vector<std::unique_ptr<Connection>> shared_;
+  std::list<Draining> draining_;
 };
 
 }  // namespace sluice::pipeline

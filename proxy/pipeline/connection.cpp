@@ -227,7 +227,7 @@ void Connection::close() {
     writes_in_flight = writes_in_flight || request->writes();
   }
   if (writes_in_flight && !hanging_up_ && backend_.state().journaled) {
-    backend_.state().journal->add_abandoned(name_);
+    backend_.give_up(std::move(stream_), name_);
   }
   if (lane_.tracked && state_ == State::ready) worker_.shared.versions.raise_all();
   stream_.reset();

@@ -38,6 +38,7 @@ Task<bool> fence(Backend& backend) {
     if (kill && kill->reply.server_failed()) co_return false;
     all_ended = all_ended && kill && kill->reply.succeeded();
   }
+  if (!all_ended && journal.draining != 0) co_return false;
   if (!all_ended) co_await backend.worker().loop.sleep(settling_time);
   journal.forget_abandoned(abandoned);
   co_return true;

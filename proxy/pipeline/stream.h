@@ -52,6 +52,8 @@ class Stream {
   virtual void finish_writing() = 0;
   // Makes the close drop what has not been delivered, so that it cannot arrive late.
   virtual void discard_unsent() = 0;
+  // Whether the peer is known to have acknowledged all that was written, which no close can then take back.
+  [[nodiscard]] virtual bool delivered() const { return false; }
   // Why the connect or the last transfer failed; null while all is well.
   [[nodiscard]] virtual const Failure* failure() const = 0;
   [[nodiscard]] virtual std::string peer() const = 0;

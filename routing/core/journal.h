@@ -66,6 +66,8 @@ class Journal {
   void add_abandoned(std::string connection);
   [[nodiscard]] std::vector<std::string> abandoned() const;
   void forget_abandoned(const std::vector<std::string>& connections);
+  // How many of them are being watched for the server to close them.
+  std::atomic<std::size_t> draining{0};
 
   // Memory held by all journals.
   static std::size_t total_bytes();

@@ -190,7 +190,7 @@ def test_a_write_that_timed_out_cannot_land_after_a_newer_one(lab, protocol, fai
         # Memcached cannot end another connection, so the proxy may stay away until that one has drained.
         wait_until(lambda: outcome(rig.client.set, rig.key, "newer") is None)
         with contextlib.suppress(AssertionError):
-            wait_until(newer_write_reaches_the_server, timeout=0.3)
+            wait_until(newer_write_reaches_the_server, timeout=0.6)
     connections = rig.relay.connections
     rig.relay.heal()
     wait_until(lambda: rig.relay.connections < connections or rig.server.connect().get(rig.key) == b"late")
