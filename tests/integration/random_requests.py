@@ -55,10 +55,10 @@ def redis_command(chance, tag, spread):
     return resp(chance.choice([name, name.lower()]), *rest)
 
 
-def redis_request(chance):
+def redis_request(chance, transactions_span_servers):
     tag, draw = chance.randrange(6), chance.random()
     if draw < 0.05:
-        body = b"".join(redis_command(chance, tag, spread=False) for _ in range(chance.randrange(5)))
+        body = b"".join(redis_command(chance, tag, transactions_span_servers) for _ in range(chance.randrange(5)))
         watch = resp("WATCH", f"{{{tag}}}s0") + redis_command(chance, tag, spread=False) if draw < 0.01 else b""
         return watch + resp("MULTI") + body + resp(chance.choice(["EXEC", "EXEC", "EXEC", "DISCARD"]))
     if draw < 0.07:

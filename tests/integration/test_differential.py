@@ -7,6 +7,7 @@ import os
 import random
 import re
 import time
+from functools import partial
 
 import pytest
 
@@ -39,20 +40,26 @@ def compare(clients, seed, next_request, last_request, is_last_reply, mask=bytes
         data = b"".join(batch) + last_request
         send_in_pieces(through, data, chance)
         direct.send(data)
-        assert replies(through) == replies(direct), [request[:120] for request in batch]
+        assert replies(through) == replies(direct), repr([request[:120] for request in batch])
 
 
-def connect_both(lab, protocol, client_type=None):
-    return [each.connect(client_type) for each in (lab.proxy(table(lab.fleet(protocol))), lab.server(protocol))]
+@pytest.fixture(params=["plain", "guarded"])
+def connect_both(lab, request):
+    """A route with a policy takes other paths, key by key, and must look no different while all is well."""
+    def connect(protocol, client_type=None, **listener):
+        route = {"failover": {}} if request.param == "guarded" else {}
+        proxy = lab.proxy(table(lab.fleet(protocol), pool={"data": "cache"}, route=route, listener=listener))
+        return [each.connect(client_type) for each in (proxy, lab.server(protocol))]
+    return connect
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_redis(lab, version, seed):
-    clients = connect_both(lab, "redis")
+@pytest.mark.parametrize("version, transactions", [(2, "atomic"), (3, "per_shard")])
+def test_redis(connect_both, version, transactions, seed):
+    clients = connect_both("redis", transactions=transactions)
     for client in clients:
         client.call("HELLO", version)
-    compare(clients, f"{version}:{seed}", random_requests.redis_request, resp("ECHO", "the end"),
-            b"$7\r\nthe end\r\n".__eq__)
+    next_request = partial(random_requests.redis_request, transactions_span_servers=transactions == "per_shard")
+    compare(clients, f"{version}:{seed}", next_request, resp("ECHO", "the end"), b"$7\r\nthe end\r\n".__eq__)
 
 
 def mask_text(reply):
@@ -63,13 +70,13 @@ def mask_text(reply):
 
 
 @pytest.mark.parametrize("next_request", [random_requests.text_request, random_requests.meta_request])
-def test_memcached_text(lab, next_request, seed):
-    compare(connect_both(lab, "memcached"), seed, next_request, b"mn\r\n", b"MN\r\n".__eq__, mask_text)
+def test_memcached_text(connect_both, next_request, seed):
+    compare(connect_both("memcached"), seed, next_request, b"mn\r\n", b"MN\r\n".__eq__, mask_text)
 
 
-def test_memcached_binary(lab, seed):
+def test_memcached_binary(connect_both, seed):
     def mask_token(reply):
         return reply[:16] + (b"token" if any(reply[16:24]) else b"none") + reply[24:]
 
-    compare(connect_both(lab, "memcached", BinaryClient), seed, random_requests.binary_request,
+    compare(connect_both("memcached", BinaryClient), seed, random_requests.binary_request,
             BinaryClient.request("noop"), lambda reply: reply[1] == BinaryClient.OPCODES["noop"], mask_token)

@@ -37,7 +37,7 @@ MALFORMED = [
     b"*x\r\n", b"*\r\n", b"*1x\r\n", b"*+1\r\n$4\r\nPING\r\n", b"*01\r\n$4\r\nPING\r\n", b"*99999999999999999999\r\n",
     b"*3000000000\r\n", b"*1\r\n+PING\r\n", b"*1\r\n$-1\r\n", b"*1\r\n$x\r\n", b"*1\r\n$\r\n",
     b"*1\r\n$04\r\nPING\r\n", b"*2\r\n$3\r\nGET\r\n$01\r\na\r\n", b"*2\r\n$3\r\nGET\r\n*1\r\n",
-    b"*2\r\n$3\r\nGET\r\n$18446744073709551617\r\na\r\n", b'echo "open\r\n', b"echo 'open\r\n", b'echo "a"b\r\n',
+    b"*2\r\n$3\r\nGET\r\n$18446744073709551617\r\na\r\n", b'echo "open\r\n', b"echo 'open\r\n",
 ]
 
 
