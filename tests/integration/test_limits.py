@@ -17,9 +17,10 @@ LARGE = b"v" * 500000
 class Limited:
     """One worker under the memory limit, and a bystander whose key lives on the second of two servers."""
 
-    def __init__(self, lab, protocol, pool=(), **limits):
+    def __init__(self, lab, protocol, pool=(), route=(), **limits):
         self.server, healthy = lab.fleet(protocol, 2, *(["-I", "100m"] if protocol == "memcached" else []))
-        self.proxy = lab.proxy(table([self.server, healthy], pool, limits={"memory": "64MiB", **limits}, workers=1))
+        limits = {"memory": "64MiB", **limits}
+        self.proxy = lab.proxy(table([self.server, healthy], pool, route, limits=limits, workers=1))
         self.key, self.other = self.proxy.key_on(self.server), self.proxy.key_on(healthy)
         self.client, self.bystander = self.proxy.connect(), self.proxy.connect()
         self.bystander.set(self.other, "unharmed")
@@ -122,6 +123,25 @@ def test_a_request_with_no_end(rig, opening, filler):
     rig.client.send(opening)
     flood(rig.client, filler * (MEBIBYTE // len(filler)), total=LIMIT + 16 * MEBIBYTE)
     wait_until_idle(rig.proxy)
+    rig.assert_held()
+
+
+@pytest.mark.parametrize("command, keys", [("SINTER", 1000000), ("SINTER", 150000), ("WATCH", 150000), ("MGET", 150000)])
+def test_a_command_of_very_many_tiny_keys(lab, command, keys):
+    rig = Limited(lab, "redis", pool={"data": "cache"}, route={"failover": {}})
+    request = b"*%d\r\n" % (keys + 1) + resp(command)[4:] + b"$1\r\nk\r\n" * keys
+    rig.client.send(request * 2 + resp("MULTI") + request * 4 + resp("EXEC") + resp("ECHO", "the end"))
+    while rig.client.read() != b"the end":
+        pass
+    rig.assert_held()
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("command", ["WATCH", "SUBSCRIBE"])
+def test_a_client_cannot_pile_up_names(lab, command):
+    rig = Limited(lab, "redis")
+    replies = [rig.client.call(command, b"{tag}%d%b" % (number, LARGE)) for number in range(50)]
+    assert "limits.memory" in replies[-1] and "limits" not in replies[0]
     rig.assert_held()
 
 

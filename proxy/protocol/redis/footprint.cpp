@@ -103,26 +103,33 @@ Task<bool> Footprint::announce_after(pipeline::Client& client, routing::Request&
   return announce(client, request.reply.server_failed() ? Notice::after_failure : Notice::after, request);
 }
 
+// In batches, because a notice is many times the size of its key. A failure does not stop the later ones:
+// after a write, every key's policies must hear of it.
 Task<bool> Footprint::announce(pipeline::Client& client, Notice notice, routing::Request& request) const {
+  constexpr std::size_t batch_size = 512;
   Vector<routing::Request> notices;
-  notices.reserve(keys_.size());
-  routing::Together together;
-  for (const Key& key : keys_) {
-    routing::Entrance* entrance = client.routes().match(key.name);
-    if (entrance == nullptr || entrance->plain() || (notice != Notice::before && !key.written)) continue;
-    notices.push_back({.key = key.name,
-                       .caller = &client.caller(),
-                       .lane = lane_,
-                       .kind = key.written ? routing::Kind::update : routing::Kind::read,
-                       .notice = notice,
-                       .noticed_server = shard_.server});
-    together.send(*entrance, notices.back());
+  notices.reserve(std::min(keys_.size(), batch_size));
+  bool cleared = true;
+  for (auto key = keys_.begin(); key != keys_.end(); notices.clear()) {
+    routing::Together together;
+    for (; key != keys_.end() && notices.size() < batch_size; ++key) {
+      routing::Entrance* entrance = client.routes().match(key->name);
+      if (entrance == nullptr || entrance->plain() || (notice != Notice::before && !key->written)) continue;
+      notices.push_back({.key = key->name,
+                         .caller = &client.caller(),
+                         .lane = lane_,
+                         .kind = key->written ? routing::Kind::update : routing::Kind::read,
+                         .notice = notice,
+                         .noticed_server = shard_.server});
+      together.send(*entrance, notices.back());
+    }
+    co_await together.replies();
+    const auto failed =
+        std::ranges::find_if(notices, [](const auto& sent) { return !sent.reply.succeeded(); });
+    if (failed == notices.end()) continue;
+    if (std::exchange(cleared, false) && notice != Notice::after_failure) request.reply = failed->reply;
   }
-  co_await together.replies();
-  const auto failed = std::ranges::find_if(notices, [](const auto& sent) { return !sent.reply.succeeded(); });
-  if (failed == notices.end()) co_return true;
-  if (notice != Notice::after_failure) request.reply = failed->reply;
-  co_return false;
+  co_return cleared;
 }
 
 }  // namespace sluice::redis

@@ -21,7 +21,8 @@ class RequestParser {
     malformed,  // `bytes` is the error; a server would now close the connection
   };
 
-  static constexpr std::int64_t most_words = 1 << 20;
+  // A command with more is too large, however few its bytes.
+  std::uint32_t most_words = 1 << 20;
 
   Status parse(pipeline::Input& input, std::size_t limit, Bytes& bytes, std::vector<std::string_view>& words);
 

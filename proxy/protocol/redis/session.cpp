@@ -64,9 +64,18 @@ routing::Reply unknown_subcommand_error(const Command& command, std::string_view
 Session::Session(pipeline::Client& its_client)
     : client(its_client),
       identity(client.worker().shared.registry.obtain<ClientDirectory>(client.routes().settings().name),
-               {.id = client.id(), .connected_at = client.connected_at(), .peer = client.peer()}) {}
+               {.id = client.id(), .connected_at = client.connected_at(), .peer = client.peer()}) {
+  follow_limits();
+}
 
 Session::~Session() = default;
+
+// Routing a key takes far more memory than the seven bytes in which it can be sent.
+void Session::follow_limits() {
+  constexpr std::size_t bytes_per_word = 256;
+  parser_.most_words = static_cast<std::uint32_t>(
+      std::min<std::size_t>(RequestParser().most_words, client.worker().budget().buffers / bytes_per_word));
+}
 
 bool Session::serve_next(pipeline::Input& input) {
   constexpr std::size_t most_words_kept = 16384;
@@ -78,11 +87,12 @@ bool Session::serve_next(pipeline::Input& input) {
     case RequestParser::Status::nothing: break;
     case RequestParser::Status::command: dispatch(client.begin(std::move(bytes)), words); break;
     case RequestParser::Status::too_large:
-      refuse(client.begin(), client.authenticated()
-                                 ? client.dialect().refusal(fmt::format(
-                                       "the command is over {} bytes or {} words; see limits.request_size",
-                                       client.request_limit(), RequestParser::most_words))
-                                 : error_reply("NOAUTH Authentication required."));
+      refuse(client.begin(),
+             client.authenticated()
+                 ? client.dialect().refusal(fmt::format(
+                       "the command is over {} bytes or {} words; see limits.request_size and limits.memory",
+                       client.request_limit(), most_words()))
+                 : error_reply("NOAUTH Authentication required."));
       break;
     case RequestParser::Status::malformed:
       client.begin().complete({routing::Outcome::error, std::move(bytes)});
@@ -112,7 +122,7 @@ void Session::dispatch(Call& call, Arguments words) {
   if (!ordinary) {
     if (auto error = objection(command, words)) return refuse(call, *std::move(error));
   }
-  if (transaction && transaction->takes(*command)) return transaction->queue(call, *command);
+  if (transaction && transaction->takes(*command)) return transaction->queue(call, *command, words.size());
 
   call.kind = kind_of(effect_of(*command, words));
   switch (command->routing) {
@@ -206,6 +216,7 @@ void Session::on_input_ended() {
 }
 
 void Session::on_new_table() {
+  follow_limits();
   links.clear();
   // A client that waits on a server which its key has left would wait for ever.
   if (blocked != nullptr && !blocked->footprint.still_holds(client.routes()))

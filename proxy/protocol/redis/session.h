@@ -31,6 +31,8 @@ class Session final : public pipeline::Session {
   [[nodiscard]] routing::Lane lane() const { return identity.details().lane; }
   // In RESP2 a subscriber's connection carries messages and little else.
   [[nodiscard]] bool only_listening() const;
+  // In one command, in one transaction, and under WATCH.
+  [[nodiscard]] std::size_t most_words() const { return parser_.most_words; }
   // Ends a transaction, its watches and all subscriptions. Call it inside a barrier.
   void drop_state();
 
@@ -47,6 +49,7 @@ class Session final : public pipeline::Session {
   const Blocked* blocked = nullptr;
 
  private:
+  void follow_limits();
   void dispatch(Call& call, Arguments words);
   void refuse(Call& call, routing::Reply error);
   [[nodiscard]] std::optional<routing::Reply> objection(const Command* command, Arguments words) const;

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 
 #include "proxy/pipeline/broadcast.h"
+#include "proxy/pipeline/worker.h"
 #include "proxy/protocol/redis/resp.h"
 #include "routing/core/ask.h"
 
@@ -49,6 +50,7 @@ Job Subscriptions::change(Call& call, const Command& command) {
   BytesBuilder out;
   if (names.empty()) confirm(out, command, family, nullptr);
   for (const std::string& name : names) {
+    if (client_.caller().gone) break;
     auto step = leaving ? remove(command, family, name) : add(command, family, name);
     const routing::Reply reply = co_await step;
     if (!reply.succeeded() && !leaving) {
@@ -64,6 +66,9 @@ Job Subscriptions::change(Call& call, const Command& command) {
 Task<routing::Reply> Subscriptions::add(const Command& command, Family family, std::string_view name) {
   auto& names = names_.at(family);
   if (names.contains(name)) co_return ok_reply();
+  if (kept_bytes_ + subscription_size(name) > client_.worker().budget().buffers / 8) {
+    co_return client_.dialect().refusal("too many subscriptions for limits.memory");
+  }
   // Listed first, so that a message which follows the server's confirmation at once is not dropped.
   const auto entry = names.emplace(name, servers_for(family, name)).first;
   routing::Reply reply = co_await tell_servers(command, name, entry->second);

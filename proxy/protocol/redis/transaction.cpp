@@ -39,19 +39,26 @@ bool Transaction::takes(const Command& command) const {
   return command.name != "QUIT" && command.name != "RESET";
 }
 
-void Transaction::queue(Call& call, const Command& command) {
-  const std::size_t size = call.bytes.footprint() + sizeof(QueuedCommand);
+bool Transaction::keep(Kept& kept, std::size_t bytes, std::size_t words) {
+  if (kept.bytes + bytes > client_.request_limit() || kept.words + words > session_.most_words())
+    return false;
+  kept.bytes += bytes;
+  kept.words += words;
+  client_.caller().kept_bytes += bytes;
+  return true;
+}
+
+void Transaction::queue(Call& call, const Command& command, std::size_t words) {
   if (!can_be_queued(command)) {
     spoil();
     return call.complete(
         client_.dialect().refusal(std::string(command.name) + " cannot be part of a transaction"));
   }
-  if (queued_bytes_ + size > client_.request_limit()) {
+  if (!keep(queued_size_, call.bytes.footprint() + sizeof(QueuedCommand), words)) {
     spoil();
-    return call.complete(client_.dialect().refusal("the transaction is larger than limits.request_size"));
+    return call.complete(client_.dialect().refusal(
+        "the transaction is larger than limits.request_size or limits.memory allows"));
   }
-  queued_bytes_ += size;
-  client_.caller().kept_bytes += size;
   // A declared command's name belongs to a table, which a reload may replace before EXEC.
   queued_.push_back({call.bytes, command});
   queued_.back().command.name = find_command(command.name) == nullptr ? "" : command.name;
@@ -59,9 +66,15 @@ void Transaction::queue(Call& call, const Command& command) {
 }
 
 Vector<QueuedCommand> Transaction::take_queued() {
-  client_.caller().kept_bytes -= std::exchange(queued_bytes_, 0);
+  release(queued_size_);
   open_ = spoiled_ = false;
   return std::exchange(queued_, {});
+}
+
+std::shared_ptr<PrivateLink> Transaction::take_watch() {
+  release(watched_size_);
+  watched_keys_ = Vector<Bytes>();
+  return std::exchange(watch_, nullptr);
 }
 
 void Transaction::control(Call& call, const Command& command) {
@@ -93,6 +106,10 @@ Job Transaction::watch(Call& call) {
   std::optional<routing::Reply> refusal =
       footprint.add_command(client_.routes(), *find_command("WATCH"), call.bytes, words);
   if (!refusal && watch_ && watch_->server != footprint.shard().server) refusal = cross_shard_error();
+  if (!refusal && !keep(watched_size_, call.bytes.size() + words.size() * sizeof(Bytes), words.size())) {
+    refusal =
+        client_.dialect().refusal("more keys are watched than limits.request_size or limits.memory allows");
+  }
   if (refusal) {
     call.reply = *std::move(refusal);
   } else {
@@ -111,8 +128,7 @@ Job Transaction::watch(Call& call) {
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the frame must own the reply
 Job Transaction::unwatch(Call& call, routing::Reply reply) {
   watch_failed_ = false;
-  watched_keys_.clear();
-  if (const auto link = std::exchange(watch_, nullptr); link && !link->spent) {
+  if (const auto link = take_watch(); link && !link->spent) {
     co_await client_.barrier(call);
     routing::Request request{.bytes = encode_command({"UNWATCH"})};
     co_await routing::Ask(*link->connection, request);
@@ -137,8 +153,7 @@ Job Transaction::execute(Call& call) {
     co_return;
   }
   call.counters = plan.parts().front().footprint.counters(client_.routes());
-  const std::shared_ptr<PrivateLink> link = std::exchange(watch_, nullptr);
-  watched_keys_.clear();
+  const std::shared_ptr<PrivateLink> link = take_watch();
   routing::Reply reply = co_await run(plan, link.get());
   call.complete(std::move(reply));
 }
