@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from harness import CacheError, Error, History, pool_of, table, wait_until
+from harness import CacheError, Error, History, pool_of, resp, table, wait_until
 from outages import IMPATIENT, QUICK_HEALTH, GutterSetup, outcome, wait_for_down, wait_for_recovery
 
 pytestmark = pytest.mark.sanitize
@@ -87,12 +87,19 @@ def test_a_miss_has_the_shape_of_its_command(lab):
     rig = GutterSetup(lab, "redis")
     rig.gutter.kill()
     rig.go_down()
-    reads = ["GET {}", "HGETALL {}", "HMGET {} a b", "LRANGE {} 0 -1", "EXISTS {}", "TTL {}", "TYPE {}", "SMEMBERS {}",
-             "ZSCORE {} a", "STRLEN {}", "SISMEMBER {} a"]
+    reads = """GET {}; MGET {}; HGETALL {}; HMGET {} a b; HGET {} a; HKEYS {}; HLEN {}; HSCAN {} 0; LRANGE {} 0 -1
+        LINDEX {} 0; LPOS {} a; EXISTS {}; TTL {}; EXPIRETIME {}; TYPE {}; DUMP {}; STRLEN {}; GETRANGE {} 0 1
+        SMEMBERS {}; SISMEMBER {} a; SMISMEMBER {} a b; SRANDMEMBER {}; SRANDMEMBER {} 2; HRANDFIELD {} 2 WITHVALUES
+        ZRANDMEMBER {} 2; ZSCORE {} a; ZMSCORE {} a; ZRANK {} a; ZRANGE {} 0 -1 WITHSCORES; XRANGE {} - +; SORT {}
+        PFCOUNT {}; GEOPOS {} a b; GEOHASH {} a; GEODIST {} a b; GEOSEARCH {} FROMLONLAT 0 0 BYRADIUS 1 km"""
+    direct = rig.server.connect()
     for version in (2, 3):
-        through, direct = (client.pipeline(f"HELLO {version}", *(read.format(rig.key) for read in reads))[1:]
-                           for client in (rig.client, rig.server.connect()))
-        assert through == direct
+        for client in (rig.client, direct):
+            client.call("HELLO", version)
+        for read in reads.replace("\n", ";").split(";"):
+            for client in (rig.client, direct):
+                client.send(resp(*read.format(rig.key).split()))
+            assert rig.client.read_raw() == direct.read_raw(), read
 
 
 def test_the_gutter_invents_no_counter_and_no_lock_holder(rig):

@@ -26,23 +26,27 @@ Bytes repeated_in_array(std::size_t count, std::string_view element) {
 Bytes absent_key_reply(const Vector<std::string_view>& words, routing::Lane lane) {
   const std::string_view name = words.front();
   const bool bare = words.size() == 2;
-  if (is_any_of(name, {"GET", "MGET", "HGET", "LINDEX", "ZSCORE", "DUMP"}) ||
+  if (is_any_of(name, {"GET", "MGET", "HGET", "LINDEX", "ZSCORE", "DUMP", "GEODIST"}) ||
       (bare && is_any_of(name, {"SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER"})) ||
       (words.size() == 3 && is_any_of(name, {"ZRANK", "ZREVRANK", "LPOS"}))) {
     return Bytes::literal(null_value(lane));
   }
   if (is_any_of(name, {"EXISTS", "TOUCH", "STRLEN", "GETBIT", "BITCOUNT", "HEXISTS", "HLEN", "HSTRLEN",
-                       "LLEN", "SCARD", "SISMEMBER", "ZCARD", "ZCOUNT", "ZLEXCOUNT", "XLEN"})) {
+                       "LLEN", "SCARD", "SISMEMBER", "ZCARD", "ZCOUNT", "ZLEXCOUNT", "XLEN", "PFCOUNT"})) {
     return Bytes::literal(":0\r\n");
   }
   if (is_any_of(name, {"HKEYS", "HVALS", "LRANGE", "ZRANGE", "ZRANGEBYLEX", "ZRANGEBYSCORE", "ZREVRANGE",
-                       "ZREVRANGEBYLEX", "ZREVRANGEBYSCORE", "XRANGE", "XREVRANGE", "GEOSEARCH"})) {
+                       "ZREVRANGEBYLEX", "ZREVRANGEBYSCORE", "XRANGE", "XREVRANGE", "GEOSEARCH", "SORT",
+                       "SORT_RO"}) ||
+      (!bare && is_any_of(name, {"SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER"}))) {
     return Bytes::literal("*0\r\n");
   }
   if (is_any_of(name, {"TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME"})) return Bytes::literal(":-2\r\n");
   if (is_any_of(name, {"HSCAN", "SSCAN", "ZSCAN"})) return Bytes::literal("*2\r\n$1\r\n0\r\n*0\r\n");
   if (is_any_of(name, {"GETRANGE", "SUBSTR"})) return Bytes::literal("$0\r\n\r\n");
-  if (is_any_of(name, {"HMGET", "ZMSCORE"})) return repeated_in_array(words.size() - 2, null_value(lane));
+  if (is_any_of(name, {"HMGET", "ZMSCORE", "GEOHASH"}))
+    return repeated_in_array(words.size() - 2, null_value(lane));
+  if (is_word(name, "GEOPOS")) return repeated_in_array(words.size() - 2, null_array(lane));
   if (is_word(name, "SMISMEMBER")) return repeated_in_array(words.size() - 2, ":0\r\n");
   if (is_word(name, "HGETALL")) return Bytes::literal(lane.resp3 ? "%0\r\n" : "*0\r\n");
   if (is_word(name, "SMEMBERS")) return Bytes::literal(lane.resp3 ? "~0\r\n" : "*0\r\n");
