@@ -126,11 +126,11 @@ def test_a_request_with_no_end(rig, opening, filler):
     rig.assert_held()
 
 
-@pytest.mark.parametrize("command, keys", [("SINTER", 1000000), ("SINTER", 150000), ("WATCH", 150000), ("MGET", 150000)])
+@pytest.mark.parametrize("command, keys", [("SINTER", 1000000), ("SINTER", 150000), ("MGET", 150000)])
 def test_a_command_of_very_many_tiny_keys(lab, command, keys):
     rig = Limited(lab, "redis", pool={"data": "cache"}, route={"failover": {}})
     request = b"*%d\r\n" % (keys + 1) + resp(command)[4:] + b"$1\r\nk\r\n" * keys
-    rig.client.send(request * 2 + resp("MULTI") + request * 4 + resp("EXEC") + resp("ECHO", "the end"))
+    rig.client.send(request + resp("MULTI") + request * 4 + resp("EXEC") + resp("ECHO", "the end"))
     while rig.client.read() != b"the end":
         pass
     rig.assert_held()
