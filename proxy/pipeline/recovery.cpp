@@ -57,7 +57,7 @@ Task<bool> remove_keys(Backend& backend, const std::vector<const routing::Journa
   const auto failed =
       std::ranges::find_if(removals, [](const auto& sent) { return !sent.reply.succeeded(); });
   if (failed == removals.end()) co_return true;
-  if (!failed->reply.server_failed() && backend.worker().may_warn()) {
+  if (!failed->reply.server_failed() && !backend.worker().loop.stopping() && backend.worker().may_warn()) {
     log::error("server {} refuses to delete a journaled key: {}", backend.state().address.text(),
                log::printable(failed->reply.bytes));
   }

@@ -37,6 +37,8 @@ class Dialect {
   [[nodiscard]] Reply refusal(std::string_view message) const { return error(message, Outcome::error); }
   // What a server would answer this read if the key were absent; none when we cannot tell.
   [[nodiscard]] virtual std::optional<Reply> miss(const Request& read) const = 0;
+  // Whether the read asks for the whole of a plain value, which a store would replace.
+  [[nodiscard]] virtual bool reads_plain_value(const Request& read) const = 0;
   // What a server would answer this store, or this removal of an absent key.
   [[nodiscard]] virtual Reply acknowledgement(const Request& write) const = 0;
 

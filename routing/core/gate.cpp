@@ -115,6 +115,8 @@ void Gate::hold(const Request& request) {
   if (request.ticket != nullptr) request.ticket->set_held(true);
 }
 
+bool Gate::follows_write(const Request& read) { return read.ticket != nullptr && read.ticket->blocked(true); }
+
 bool Gate::Turn::await_ready() const { return ticket == nullptr || !ticket->blocked(true); }
 
 void Gate::Turn::await_suspend(std::coroutine_handle<> waiter) const {

@@ -23,6 +23,9 @@ class Gate {
   // Later requests to the key wait until this one is done.
   static void hold(const Request& request);
 
+  // Whether this read has an unfinished write to its key before it, and so must go where that one went.
+  static bool follows_write(const Request& read);
+
   struct Turn : std::suspend_always {
     Ticket* ticket;
     [[nodiscard]] bool await_ready() const;

@@ -25,6 +25,7 @@ void Loop::end_turn() {
     due.pop_front();
     work.run_deferred();
   }
+  ++turn_;
   turn_end_requested_ = !deferred_.empty();
   if (turn_end_requested_) request_turn_end();
 }

@@ -62,6 +62,8 @@ class Loop {
   [[nodiscard]] TimePoint now() const { return now_; }
   // Since 1970, for expiry times that clients give as dates.
   [[nodiscard]] virtual Duration unix_time() const = 0;
+  // Counts the turns. Input is read early in a turn, and output written at its end.
+  [[nodiscard]] std::uint64_t turn() const { return turn_; }
   std::uint64_t random() { return random_(); }
   // Uniform in [0, 1).
   double random_fraction() { return static_cast<double>(random() >> 11) * 0x1p-53; }
@@ -114,6 +116,7 @@ class Loop {
   using TimerHook = boost::intrusive::member_hook<Timer, decltype(Timer::hook_), &Timer::hook_>;
 
   TimePoint now_;
+  std::uint64_t turn_ = 0;
   TimePoint wake_at_ = TimePoint::max();
   List<Deferred, &Deferred::hook_> deferred_;
   boost::intrusive::multiset<Timer, TimerHook, boost::intrusive::constant_time_size<false>> timers_;

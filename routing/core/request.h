@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "routing/core/bytes.h"
@@ -50,11 +51,14 @@ struct Lane {
   bool operator==(const Lane&) const = default;
 };
 
+struct LeaseHolding;
+
 // What policies may know of the client behind a request. It outlives the client's requests.
 struct Caller {
   std::uint64_t id = 0;        // unique in the process
   std::size_t held_bytes = 0;  // of its requests and replies under way
   std::size_t kept_bytes = 0;  // that its session keeps between requests
+  std::shared_ptr<LeaseHolding> leases;
   bool gone = false;
 };
 

@@ -17,6 +17,8 @@ class Versions {
     return everything_.load() + stripes_[key_hash % stripe_count].load();
   }
   void raise(std::uint64_t key_hash) { ++stripes_[key_hash % stripe_count]; }
+  // Changes only when all versions do.
+  [[nodiscard]] std::uint64_t era() const { return everything_.load(); }
   void raise_all() { ++everything_; }
 
  private:

@@ -10,6 +10,7 @@
 #include "routing/policies/gutter_marks.h"
 #include "routing/policies/journaling.h"
 #include "routing/policies/policies.h"
+#include "routing/policies/signature.h"
 
 namespace sluice::routing {
 namespace {
@@ -55,7 +56,7 @@ class Failover final : public Policy {
   Task<Reply> read(Request& request, Server& owner) {
     Reply failure = request.reply;
     GutterMarks& marks = marks_of(owner);
-    const auto moment = marks.now(owner.state().journal->epoch(), mark_of(request));
+    const auto moment = marks.now(owner.state().journal->epoch(), key_identity(request));
     // Until the server counts as down, others still write the key there and not in the gutter.
     if (gutter_ != nullptr && !owner.state().admits(request)) {
       const bool usable = co_await make_usable(request, marks, moment);
@@ -73,7 +74,7 @@ class Failover final : public Policy {
     const bool already_sent = request.notice >= Notice::after;
     const bool may_have_landed = already_sent || failure.outcome == Outcome::unknown;
     GutterMarks& marks = marks_of(owner);
-    const auto moment = marks.now(owner.state().journal->epoch(), mark_of(request));
+    const auto moment = marks.now(owner.state().journal->epoch(), key_identity(request));
     const std::optional<Reply> refusal = journaling_.add(owner, request, may_have_landed);
     if (refusal) co_return *refusal;
 
@@ -84,13 +85,13 @@ class Failover final : public Policy {
       if (!whole) usable = co_await make_usable(request, marks, moment);
       if (usable) {
         Reply reply = co_await ask_gutter(request);
-        if (whole && reply.succeeded() && router_.settled()) marks.mark(moment, mark_of(request));
-        if (!reply.succeeded()) marks.spoil(mark_of(request));
+        if (whole && reply.succeeded() && router_.settled()) marks.mark(moment, key_identity(request));
+        if (!reply.succeeded()) marks.spoil(key_identity(request));
         if (!reply.server_failed()) co_return reply;
         failure = std::move(reply);
       }
     }
-    marks.spoil(mark_of(request));
+    marks.spoil(key_identity(request));
     // Other proxies may be reading the key from the gutter.
     if (gutter_ != nullptr) co_await remove_from_gutter(request);
     if (already_sent) co_return Reply{Outcome::hit};
@@ -100,9 +101,9 @@ class Failover final : public Policy {
 
   Task<bool> make_usable(const Request& request, GutterMarks& marks, GutterMarks::Moment moment) {
     const bool settled = router_.settled();
-    if (settled && marks.marked(moment, mark_of(request))) co_return true;
+    if (settled && marks.marked(moment, key_identity(request))) co_return true;
     const bool removed = co_await remove_from_gutter(request);
-    if (removed && settled) marks.mark(moment, mark_of(request));
+    if (removed && settled) marks.mark(moment, key_identity(request));
     co_return removed;
   }
 
@@ -122,8 +123,6 @@ class Failover final : public Policy {
     if (request.carries_token) dialect_.flip_reply_token(diverted, gutter_token_bit);
     co_return diverted.reply;
   }
-
-  static std::uint64_t mark_of(const Request& request) { return request.key_hash + request.lane.database; }
 
   GutterMarks& marks_of(const Server& owner) {
     auto& marks = marks_[&owner];

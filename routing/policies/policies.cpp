@@ -7,7 +7,13 @@ namespace sluice::routing {
 std::vector<std::unique_ptr<Policy>> stack_policies(Site site) {
   // The order is part of the promises, which is why a route table cannot choose it.
   static constexpr std::array innermost_first{
-      make_failover,
+      make_failover,      //
+      make_copy_watch,    //
+      make_hot_keys,      //
+      make_read_sharing,  //
+      make_coalesce,      //
+      make_near_cache,    //
+      make_write_watch,   //
   };
   std::vector<std::unique_ptr<Policy>> policies;
   for (const auto make : innermost_first) {

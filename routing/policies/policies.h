@@ -7,6 +7,12 @@
 
 namespace sluice::routing {
 
+std::unique_ptr<Policy> make_coalesce(const Site& site);
+std::unique_ptr<Policy> make_copy_watch(const Site& site);
 std::unique_ptr<Policy> make_failover(const Site& site);
+std::unique_ptr<Policy> make_hot_keys(const Site& site);
+std::unique_ptr<Policy> make_near_cache(const Site& site);
+std::unique_ptr<Policy> make_read_sharing(const Site& site);
+std::unique_ptr<Policy> make_write_watch(const Site& site);
 
 }  // namespace sluice::routing

@@ -43,6 +43,8 @@ class TextDialect final : public routing::Dialect {
     return Reply{Outcome::miss, form_of(read) >= Form::meta ? bare_meta_reply("EN", read.bytes) : Bytes()};
   }
 
+  [[nodiscard]] bool reads_plain_value(const Request& read) const override { return read.invites_fill; }
+
   [[nodiscard]] Reply acknowledgement(const Request& write) const override {
     const bool removes = write.kind == Kind::remove;
     return {removes ? Outcome::miss : Outcome::hit,

@@ -70,6 +70,11 @@ std::optional<routing::Reply> Dialect::miss(const Request& read) const {
   return Reply{routing::Outcome::miss, std::move(bytes)};
 }
 
+bool Dialect::reads_plain_value(const Request& read) const {
+  Reader reader(read.bytes);
+  return reader.enter() == 2 && (form_of(read) == Form::element || is_word(reader.text(), "GET"));
+}
+
 routing::Reply Dialect::acknowledgement(const Request& write) const {
   return write.kind == Kind::remove ? literal_reply(":0\r\n") : ok_reply();
 }

@@ -12,6 +12,7 @@ class Dialect final : public routing::Dialect {
 
   Reply error(std::string_view message, routing::Outcome outcome) const override;
   std::optional<Reply> miss(const Request& read) const override;
+  bool reads_plain_value(const Request& read) const override;
   Reply acknowledgement(const Request& write) const override;
 
   Bytes sibling(std::string_view purpose, std::string_view key) const override;

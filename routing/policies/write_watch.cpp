@@ -1,0 +1,48 @@
+// write_watch: stands on every route whose writes can outdate what some route remembers or waits for.
+//
+// Writes  raise their key's version when they are sent and again before they are acknowledged, which voids
+//         every worker's copy of the key and every fill under way. They then wake its parked readers.
+// Reads   pass.
+#include "routing/core/ask.h"
+#include "routing/core/router.h"
+#include "routing/core/task.h"
+#include "routing/policies/leases.h"
+#include "routing/policies/policies.h"
+
+namespace sluice::routing {
+namespace {
+
+class WriteWatch final : public Policy {
+ public:
+  explicit WriteWatch(const Site& site)
+      : Policy(site, "write_watch"),
+        versions_(host_.shared.versions),
+        leases_(site.route.duties.end_leases ? host_.shared.registry.obtain<Leases>("") : nullptr) {}
+
+  void send(Request& request) override {
+    if (!request.writes()) return inner_.send(request);
+    write(request);
+  }
+
+ private:
+  Job write(Request& request) {
+    versions_.raise(request.key_hash);
+    const std::uint64_t key = lease_key(pool_, request);
+    if (leases_ && request.kind == Kind::remove) leases_->revoke(key, loop_.now());
+    co_await Ask(inner_, request);
+    versions_.raise(request.key_hash);
+    if (leases_ && request.notice != Notice::before) leases_->end(key);
+    request.complete();
+  }
+
+  Versions& versions_;
+  std::shared_ptr<Leases> leases_;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_write_watch(const Site& site) {
+  return site.route.duties.raise_versions ? std::make_unique<WriteWatch>(site) : nullptr;
+}
+
+}  // namespace sluice::routing
