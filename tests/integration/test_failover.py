@@ -1,10 +1,12 @@
 """The gutter: what it takes during an outage, and that nothing older is read afterwards."""
 
 import contextlib
+import itertools
+import random
 
 import pytest
 
-from harness import CacheError, Error, History, pool_of, resp, table, wait_until
+from harness import CacheError, Error, History, RedisClient, pool_of, resp, table, wait_until
 from outages import IMPATIENT, QUICK_HEALTH, GutterSetup, outcome, wait_for_down, wait_for_recovery
 
 pytestmark = pytest.mark.sanitize
@@ -229,3 +231,56 @@ def test_no_stale_read_through_outages_under_load(lab, protocol, faults):
             relay.reset_mid_reply()
             history.advance(20, 10)
     assert history.counts["read_errors"] == 0
+
+
+@pytest.mark.threads
+def test_a_pipeline_keeps_its_order_as_the_server_comes_and_goes(rig):
+    chance, versions = random.Random(1), itertools.count(1)
+    acknowledged = dict.fromkeys(rig.keys[:4], 0)
+    hits = 0
+    for fault in [rig.relay.cut, rig.relay.heal, rig.relay.reset_mid_reply, rig.relay.drop, rig.relay.heal] * 4:
+        for batch in range(6):
+            steps = [(chance.choice(list(acknowledged)), next(versions)) for _ in range(20)]
+            rig.client.send(b"".join(rig.client.set_request(key, version) + rig.client.get_request(key)
+                                     for key, version in steps))
+            if batch == 0:
+                fault()
+            for key, version in steps:
+                if outcome(rig.client.read_stored) is None:
+                    acknowledged[key] = version
+                if value := rig.client.read_value():
+                    assert acknowledged[key] <= int(value) <= version
+                    hits += 1
+        if fault == rig.relay.heal:
+            rig.come_back()
+    assert hits > 100
+
+
+class RoundaboutWriter(RedisClient):
+    """Writes in the ways that go straight to a server, past the route's policies."""
+
+    turns = itertools.count()
+
+    def set(self, key, value):
+        commands = [
+            [["SET", key, value]],
+            ["MULTI", ["SET", key, value], "EXEC"],
+            [["WATCH", f"{{{key}}}guard"], "MULTI", ["SET", key, value], "EXEC"],
+            [["EVAL", "return redis.call('SET', KEYS[1], ARGV[1])", 2, key, f"{{{key}}}other", value]],
+        ][next(self.turns) % 4]
+        if (reply := self.pipeline(*commands)[-1]) not in ("OK", ["OK"]):
+            raise CacheError(reply)
+
+
+@pytest.mark.threads
+def test_no_stale_read_when_scripts_and_transactions_write(lab):
+    rig = GutterSetup(lab, "redis")
+    proxy = rig.proxy
+    with History(proxy.connect, rig.keys[:4], connect_writer=lambda: proxy.connect(RoundaboutWriter)) as history:
+        for _ in range(3):
+            for _ in range(4):
+                history.advance(20, 10)
+                rig.relay.reset_mid_reply()
+            rig.go_down()
+            history.advance(20, 10)
+            rig.come_back()
