@@ -127,6 +127,7 @@ void Acceptor::refuse(const routing::ListenerPlan& listener, const Descriptor& s
   pipeline::Worker& worker = host_.worker();
   (*listener.counters)[worker.index].evictions.at(static_cast<std::size_t>(reason)).add();
   if (worker.may_warn()) log::warn("listener {} refused a client: {}", listener.settings->name, message);
+  if (listener.settings->tls) return;  // it could not read the reason
   const routing::Reply reply = worker.dialect(listener.settings->protocol).refusal(message);
   ::send(socket.get(), reply.bytes.data(), reply.bytes.size(), MSG_NOSIGNAL);
 }

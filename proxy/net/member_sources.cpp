@@ -1,12 +1,20 @@
 #include "proxy/net/member_sources.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace sluice::net {
 namespace {
 
+// A change to how often it is asked, or to the grace, must not make a source forget its vanished members.
+auto dns_question(const config::Pool& pool) {
+  const config::Discover from = pool.discover.value_or(config::Discover());
+  return std::tuple(from.dns, from.port, from.srv, from.nameserver);
+}
+
 bool same_source(const config::Pool& left, const config::Pool& right) {
-  return left.discover == right.discover && left.cluster == right.cluster && left.sentinel == right.sentinel;
+  return dns_question(left) == dns_question(right) && left.cluster == right.cluster &&
+         left.sentinel == right.sentinel;
 }
 
 }  // namespace

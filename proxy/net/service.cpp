@@ -7,10 +7,12 @@
 
 #include "config/load.h"
 #include "proxy/net/acceptor.h"
+#include "proxy/net/dns/discovery.h"
 #include "proxy/net/file_watch.h"
 #include "proxy/net/housekeeper.h"
 #include "proxy/net/machine.h"
 #include "proxy/net/member_sources.h"
+#include "proxy/net/tls/tls_memory.h"
 #include "proxy/protocol/memcached/protocol.h"
 #include "proxy/protocol/redis/protocol.h"
 #include "routing/core/log.h"
@@ -34,6 +36,13 @@ FileWatch watching(const std::string& file) {
   FileWatch watch;
   watch.watch({file});
   return watch;
+}
+
+void mark_vanished(const routing::Plan& plan) {
+  for (const auto& [name, pool] : plan.pools) {
+    for (std::size_t index = 0; index < pool.states.size(); ++index)
+      pool.states[index]->set_vanished(std::ranges::binary_search(pool.membership.vanished, index));
+  }
 }
 
 void warn_of_fixed_settings(const config::Table& started, const config::Table& next) {
@@ -60,7 +69,7 @@ class Service::Control final : routing::Timer {
     }
     const pipeline::Protocols protocols{redis::protocol(), memcached::protocol()};
     for (std::size_t index = 0; index < shared_.workers; ++index) {
-      workers_.push_back(std::make_unique<WorkerThread>(shared_, index, protocols));
+      workers_.push_back(std::make_unique<WorkerThread>(shared_, index, protocols, resolver_));
     }
     adopt_table(first_table_);
   }
@@ -89,6 +98,14 @@ class Service::Control final : routing::Timer {
  private:
   // Everything that can fail comes before anything that changes what is served.
   void adopt_table(const TablePointer& table) {
+    // Even if this table fails: mending one of its certificates is then enough.
+    std::vector<std::string> files = table->secret_files;
+    if (plan_)
+      files.insert(files.end(), plan_->table->secret_files.begin(), plan_->table->secret_files.end());
+    files.push_back(file_);
+    watch_.watch(files);
+
+    auto contexts = std::make_shared<TlsContexts>(*table);
     Listening listening;
     for (const config::Listener& listener : table->listeners) {
       const std::string address = listener.listen.text();
@@ -104,11 +121,9 @@ class Service::Control final : routing::Timer {
       if (!listening_.contains(address)) log::info("listener {} is on {}", listener.name, address);
     }
     listening_ = std::move(listening);
+    contexts_ = std::move(contexts);
     install(std::move(plan));
     sources_.follow(*table);
-    std::vector<std::string> files = table->secret_files;
-    files.push_back(file_);
-    watch_.watch(files);
   }
 
   std::shared_ptr<const routing::Plan> plan_for(const TablePointer& table) {
@@ -118,11 +133,13 @@ class Service::Control final : routing::Timer {
 
   void install(std::shared_ptr<const routing::Plan> plan) {
     plan_ = std::move(plan);
+    mark_vanished(*plan_);
+    resolver_.follow(*plan_);
     shared_.settled_generation = 0;
     undrained_workers_ = workers_.size();
     for (const auto& thread : workers_) {
-      thread->loop().post([this, &worker = *thread, plan = plan_] {
-        worker.worker().install(plan, [this, generation = plan->generation] {
+      thread->loop().post([this, &worker = *thread, plan = plan_, contexts = contexts_] {
+        worker.install(plan, contexts, [this, generation = plan->generation] {
           loop_.post([this, generation] { on_worker_drained(generation); });
         });
       });
@@ -211,7 +228,8 @@ class Service::Control final : routing::Timer {
     change(snapshot_);
   }
 
-  std::unique_ptr<MemberSource> make_source(const config::Pool& /*pool*/, MemberSource::Report /*report*/) {
+  std::unique_ptr<MemberSource> make_source(const config::Pool& pool, MemberSource::Report report) {
+    if (pool.discover) return make_discovery(loop_, resolver_, *pool.discover, std::move(report));
     return nullptr;
   }
 
@@ -228,6 +246,7 @@ class Service::Control final : routing::Timer {
   Housekeeper housekeeper_;
 
   std::shared_ptr<const routing::Plan> plan_;
+  std::shared_ptr<TlsContexts> contexts_;
   Listening listening_;
   std::size_t undrained_workers_ = 0;
   std::optional<TimePoint> stop_at_;
@@ -237,6 +256,8 @@ class Service::Control final : routing::Timer {
   mutable std::mutex mutex_;
   routing::Snapshot snapshot_;
 
+  Resolver resolver_{
+      loop_, [this] { update_snapshot([](routing::Snapshot& snapshot) { ++snapshot.failed_lookups; }); }};
   std::optional<Acceptor> acceptor_;  // on the first worker's thread
   std::vector<std::unique_ptr<WorkerThread>> workers_;
   MemberSources sources_{
@@ -244,7 +265,11 @@ class Service::Control final : routing::Timer {
       [this] { on_members_changed(); }};
 };
 
-Service::Service(const std::string& file) : control_(std::make_unique<Control>(file)) {}
+Service::Service(const std::string& file) {
+  count_tls_memory();
+  control_ = std::make_unique<Control>(file);
+}
+
 Service::~Service() = default;
 void Service::run() { control_->run(); }
 routing::Snapshot Service::snapshot() const { return control_->snapshot(); }

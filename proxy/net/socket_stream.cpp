@@ -117,8 +117,8 @@ void SocketStream::connect(std::vector<Endpoint> endpoints, Duration dead_peer) 
   Socket::connect_next(socket_, std::move(endpoints), dead_peer, EHOSTUNREACH);
 }
 
-void SocketStream::fail(std::string reason) {
-  socket_->set_failure(routing::Fault::connect, std::move(reason));
+void SocketStream::fail(routing::Fault fault, std::string reason) {
+  socket_->set_failure(fault, std::move(reason));
   Socket::report_connected(socket_);
 }
 

@@ -15,7 +15,7 @@ namespace sluice::net {
 
 using Endpoint = asio::generic::stream_protocol::endpoint;
 
-class SocketStream final : public pipeline::Stream, public memory::Pooled {
+class SocketStream : public pipeline::Stream, public memory::Pooled {
  public:
   // With no socket, it waits for `connect` or `fail`.
   explicit SocketStream(EventLoop& loop, Descriptor socket = Descriptor());
@@ -23,7 +23,7 @@ class SocketStream final : public pipeline::Stream, public memory::Pooled {
 
   // Tries each endpoint in turn, then fires `on_writable`.
   void connect(std::vector<Endpoint> endpoints, Duration dead_peer);
-  void fail(std::string reason);
+  void fail(routing::Fault fault, std::string reason);
 
   void deliver_to(pipeline::StreamEvents& events) override;
   pipeline::Transfer read(std::span<char> room) override;

@@ -2,16 +2,14 @@
 
 #include <pthread.h>
 
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
-
-#include "proxy/net/socket_stream.h"
+#include "proxy/net/tls/tls_stream.h"
 
 namespace sluice::net {
 
-WorkerThread::WorkerThread(routing::Shared& shared, std::size_t index, pipeline::Protocols protocols)
-    : worker_(
-          std::make_unique<pipeline::Worker>(loop_, shared, index, static_cast<Network&>(*this), protocols)),
+WorkerThread::WorkerThread(routing::Shared& shared, std::size_t index, pipeline::Protocols protocols,
+                           Resolver& resolver)
+    : dialer_(loop_, resolver, [this](const std::string& host) { worker_->reconnect(host); }),
+      worker_(std::make_unique<pipeline::Worker>(loop_, shared, index, dialer_, protocols)),
       thread_([this, index] {
         ::pthread_setname_np(::pthread_self(), ("worker-" + std::to_string(index)).c_str());
         loop_.run();
@@ -26,26 +24,20 @@ WorkerThread::~WorkerThread() {
   thread_.join();
 }
 
-void WorkerThread::adopt(const config::Listener& listener, Descriptor socket) {
-  worker_->adopt(listener.listen, std::make_unique<SocketStream>(loop_, std::move(socket)));
+void WorkerThread::install(std::shared_ptr<const routing::Plan> plan, std::shared_ptr<TlsContexts> contexts,
+                           std::function<void()> on_drained) {
+  contexts_ = std::move(contexts);
+  dialer_.configure(plan->table->limits.dead_peer, contexts_);
+  worker_->install(std::move(plan), std::move(on_drained));
 }
 
-std::unique_ptr<pipeline::Stream> WorkerThread::connect(const config::Address& address,
-                                                        const std::optional<config::Tls>& /*tls*/,
-                                                        pipeline::StreamEvents& events) {
-  auto stream = std::make_unique<SocketStream>(loop_);
-  stream->deliver_to(events);
-  const Duration dead_peer = worker_->plan().table->limits.dead_peer;
-  boost::system::error_code is_a_name;
-  const auto ip = asio::ip::make_address(address.host, is_a_name);
-  if (address.is_unix()) {
-    stream->connect({asio::local::stream_protocol::endpoint(address.path)}, dead_peer);
-  } else if (is_a_name) {
-    stream->fail("has no address");
-  } else {
-    stream->connect({asio::ip::tcp::endpoint(ip, address.port)}, dead_peer);
-  }
-  return stream;
+void WorkerThread::adopt(const config::Listener& listener, Descriptor socket) {
+  std::unique_ptr<pipeline::Stream> stream = std::make_unique<SocketStream>(loop_, std::move(socket));
+  // A newer table may have been installed since the client was accepted.
+  const routing::ListenerRoutes* newest = worker_->router().listener(listener.listen);
+  if (newest != nullptr && newest->settings().tls)
+    stream = secure(loop_, std::move(stream), contexts_->for_client(*newest->settings().tls));
+  worker_->adopt(listener.listen, std::move(stream));
 }
 
 }  // namespace sluice::net

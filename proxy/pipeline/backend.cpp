@@ -32,6 +32,8 @@ void Backend::configure(const config::Pool& pool, std::uint64_t generation) {
   health_ = pool.health;
   auth_ = pool.auth;
   tls_ = pool.tls;
+  // Members found by A and AAAA records are bare addresses, and certificates hold the name.
+  if (tls_ && tls_->server_name.empty() && pool.discover) tls_->server_name = pool.discover->dns;
   cluster_ = !pool.cluster.empty();
   generation_ = generation;
 }

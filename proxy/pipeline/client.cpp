@@ -110,7 +110,7 @@ void Client::on_readable() {
   std::span<char> room = input_.prepare();
   if (!authenticated_) room = room.first(std::min(room.size(), room_before_login));
   const Transfer transfer = stream_->read(room);
-  if (transfer.status == Transfer::Status::failed) return close();
+  if (transfer.status == Transfer::Status::failed) return on_read_failed();
   input_.commit(transfer.bytes);
   if (transfer.status == Transfer::Status::ended) {
     input_ended_ = true;
@@ -119,6 +119,16 @@ void Client::on_readable() {
   }
   starved_ = input_.empty() || (starved_ && transfer.bytes == 0);
   serve();
+}
+
+void Client::on_read_failed() {
+  if (const Failure* failure = stream_->failure();
+      failure != nullptr && failure->fault == routing::Fault::tls) {
+    counters_->evictions.at(static_cast<std::size_t>(Eviction::tls)).add();
+    if (worker_.may_warn())
+      log::warn("client {} of listener {} {}", peer(), settings_->name, failure->reason);
+  }
+  close();
 }
 
 void Client::serve() {

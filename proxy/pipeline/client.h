@@ -113,7 +113,9 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   // --- For the worker ---
 
   [[nodiscard]] std::size_t held_bytes() const {
-    return caller_.gone ? 0 : caller_.held_bytes + caller_.kept_bytes + input_.footprint() + output_.size();
+    if (caller_.gone) return 0;
+    return caller_.held_bytes + caller_.kept_bytes + input_.footprint() + output_.size() +
+           stream_->held_bytes();
   }
   void evict(routing::Eviction reason);
   // Closes the client if it holds too much, or has kept the proxy waiting for too long.
@@ -128,6 +130,7 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   void on_readable() override;
   void on_writable() override;
 
+  void on_read_failed();
   void serve();
   bool follow_table();
   void use_routes(routing::ListenerRoutes& routes);

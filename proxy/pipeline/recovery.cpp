@@ -94,6 +94,10 @@ Task<bool> try_to_restore(Backend& backend) {
   state.journal->next_epoch();
   state.health.restore(backend.worker().loop.now());
   state.journal->next_epoch();
+  if (state.vanished) {  // since the probe
+    state.health.take_down();
+    co_return false;
+  }
   log::info("server {} of pool {} is up", state.address.text(), state.pool);
   co_return true;
 }

@@ -57,6 +57,8 @@ class Stream {
   // Why the connect or the last transfer failed; null while all is well.
   [[nodiscard]] virtual const Failure* failure() const = 0;
   [[nodiscard]] virtual std::string peer() const = 0;
+  // Memory that it holds for transfers under way.
+  [[nodiscard]] virtual std::size_t held_bytes() const { return 0; }
 };
 
 class Network {

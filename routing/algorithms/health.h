@@ -19,6 +19,7 @@ class Health {
   void answer() {
     if (failures_.load(std::memory_order_relaxed) != 0) failures_ = 0;
   }
+  void take_down() { up_ = false; }
   // True when the server was down.
   bool restore(TimePoint now);
 

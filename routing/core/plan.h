@@ -19,6 +19,7 @@ namespace sluice::routing {
 // What has been learnt of a pool that does not list its servers.
 struct Membership {
   std::vector<config::Server> members;
+  std::vector<std::size_t> vanished;  // indexes of those that DNS no longer lists
   bool operator==(const Membership&) const = default;
 };
 using Memberships = std::map<std::string, Membership, std::less<>>;

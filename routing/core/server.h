@@ -23,6 +23,10 @@ struct ServerState {
   [[nodiscard]] bool admits(const Request& request) const {
     return health.up() && (journal->size() == 0 || !journal->holds(request.lane.database, request.key));
   }
+  void set_vanished(bool is_vanished) {
+    vanished = is_vanished;
+    if (is_vanished) health.take_down();
+  }
   [[nodiscard]] bool needs_recovery() const { return !health.up() || journal->size() != 0; }
 
   const std::string pool;

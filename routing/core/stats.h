@@ -120,9 +120,9 @@ struct ServerCounters {
 };
 
 // Why the proxy refused or closed a client.
-enum class Eviction : std::uint8_t { too_many_clients, no_descriptors, memory, stuck, unauthenticated };
-inline constexpr std::array<std::string_view, 5> eviction_names{"too_many_clients", "no_descriptors",
-                                                                "memory", "stuck", "unauthenticated"};
+enum class Eviction : std::uint8_t { too_many_clients, no_descriptors, memory, stuck, unauthenticated, tls };
+inline constexpr std::array<std::string_view, 6> eviction_names{
+    "too_many_clients", "no_descriptors", "memory", "stuck", "unauthenticated", "tls"};
 
 struct ListenerCounters {
   Counter clients;  // now connected

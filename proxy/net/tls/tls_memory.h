@@ -1,0 +1,15 @@
+// Puts OpenSSL on the request path's allocator. All that it holds then counts toward `limits.memory`, and the
+// buffers that it takes and gives back for each record are reused.
+#pragma once
+
+#include <cstddef>
+
+namespace sluice::net {
+
+// With its header it just fills one of the allocator's pieces.
+inline constexpr std::size_t tls_read_buffer = std::size_t{64} * 1024 - 64;
+
+// Must come before any other use of OpenSSL.
+void count_tls_memory();
+
+}  // namespace sluice::net

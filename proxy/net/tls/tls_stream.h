@@ -1,0 +1,17 @@
+// TLS as a Stream around a Stream.
+#pragma once
+
+#include <memory>
+
+#include "proxy/net/tls/tls_contexts.h"
+#include "proxy/pipeline/stream.h"
+#include "routing/core/loop.h"
+
+namespace sluice::net {
+
+// Toward a server `plain` is still connecting, and `on_writable` fires once the handshake has ended. A
+// client's handshake shows only as reads that would block, and fails if it takes long.
+std::unique_ptr<pipeline::Stream> secure(routing::Loop& loop, std::unique_ptr<pipeline::Stream> plain,
+                                         TlsSession session);
+
+}  // namespace sluice::net
