@@ -12,3 +12,5 @@ endfunction()
 sluice_unit_tests(config sluice_config)
 sluice_unit_tests(routing sluice_routing)
 sluice_unit_tests(proxy sluice_protocol)
+
+add_subdirectory(simulation)
