@@ -150,6 +150,10 @@ bool Connection::decode() {
   while (state_ != State::closed) {
     Request* oldest = state_ == State::greeting ? &greeting_ : sent_.front();
     if (oldest == nullptr && input_.empty()) break;
+    if (oldest != nullptr && oldest->next != nullptr) {
+      memory::prefetch(oldest->next->next);
+      __builtin_prefetch(oldest->next->bytes.data());
+    }
     const Codec::Decoded decoded = codec_->decode(input_, oldest, push);
     if (decoded == Codec::Decoded::incomplete) break;
     if (decoded == Codec::Decoded::reply && state_ == State::ready) {

@@ -52,9 +52,14 @@ std::uint32_t Split::part_for(routing::Shard shard, routing::Entrance& entrance,
   const bool alone = shard.server == nullptr;
   if (!alone) {
     entrance.observe(key, call_.writes());
+    // No early exit: which part a key belongs to is exactly what a processor cannot predict.
+    std::uint32_t found = 0;
     for (std::uint32_t index = 0; index < std::min<std::size_t>(next, most_parts_searched); ++index) {
-      if (parts_[index].shard == shard) return index;
+      const routing::Shard& known = parts_[index].shard;
+      found += (index + 1) * static_cast<std::uint32_t>(known.server == shard.server) *
+               static_cast<std::uint32_t>(known.slot == shard.slot);
     }
+    if (found != 0) return found - 1;
     if (next >= most_parts_searched) {
       const auto [known, added] = part_by_shard_.try_emplace({shard.server, shard.slot}, next);
       if (!added) return known->second;

@@ -24,6 +24,7 @@ class Ring {
   // The index of the first point at or above `hash`. Needs at least one member.
   [[nodiscard]] std::size_t find(std::uint32_t hash) const {
     std::size_t index = first_in_bucket_[hash >> bucket_shift_];
+    index += points_[index].position < hash ? 1 : 0;  // the likeliest step, without a branch to mispredict
     while (points_[index].position < hash) ++index;
     return index;
   }

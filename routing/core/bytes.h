@@ -43,7 +43,11 @@ class Bytes {
     return {block, {reinterpret_cast<const char*>(block + 1), size}};
   }
 
-  static Bytes copy(std::string_view text) { return join({text}); }
+  static Bytes copy(std::string_view text) {
+    Bytes bytes = uninitialized(text.size());
+    text.copy(bytes.writable(), text.size());
+    return bytes;
+  }
 
   static Bytes join(std::initializer_list<std::string_view> pieces) {
     std::size_t size = 0;
@@ -100,7 +104,11 @@ class BytesBuilder {
     const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;
     return *this << std::string_view(digits.data(), end);
   }
-  BytesBuilder& operator<<(char character) { return *this << std::string_view(&character, 1); }
+  BytesBuilder& operator<<(char character) {
+    if (size_ == room_.size()) reserve(2 * size_);
+    room_.writable()[size_++] = character;
+    return *this;
+  }
 
   [[nodiscard]] std::size_t size() const { return size_; }
   // Leaves the builder empty.

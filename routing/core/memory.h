@@ -43,12 +43,14 @@ constexpr std::size_t rounded(std::size_t size) {
   return size > detail::largest_kept_piece ? size : std::bit_ceil(std::max(size, detail::smallest_piece));
 }
 
-inline void* allocate(std::size_t size) {
+[[gnu::always_inline]] inline void* allocate(std::size_t size) {
   const std::size_t piece = rounded(size);
   if (piece <= detail::largest_kept_piece) {
     if (auto*& list = detail::list_for(piece); list != nullptr) {
       auto* reused = list;
       list = reused->next;
+      // Other processes have had the core since these were freed.
+      __builtin_prefetch(list, 1);
       detail::spares.bytes -= piece;
       return reused;
     }
@@ -56,7 +58,7 @@ inline void* allocate(std::size_t size) {
   return detail::take_from_system(piece);
 }
 
-inline void release(void* pointer, std::size_t size) noexcept {
+[[gnu::always_inline]] inline void release(void* pointer, std::size_t size) noexcept {
   const std::size_t piece = rounded(size);
   if (piece > detail::largest_kept_piece || detail::spares.bytes + piece > detail::spares.limit) {
     detail::return_to_system(pointer, piece);
@@ -78,6 +80,17 @@ void drop_spares();
 std::size_t in_use();
 // Counts memory that was allocated some other way.
 void charge(std::int64_t bytes);
+
+// Starts loading an object that will be needed soon. It may be null.
+template <class T>
+void prefetch(const T* object) {
+  constexpr std::size_t cache_line = 64;
+  const auto start = reinterpret_cast<std::uintptr_t>(object);
+  for (std::size_t offset = 0; offset < sizeof(T) + cache_line / 2; offset += cache_line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(start + offset),
+                       1);  // NOLINT(performance-no-int-to-ptr)
+  }
+}
 
 // Base for objects that are made per request or per client.
 struct Pooled {

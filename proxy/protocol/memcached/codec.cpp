@@ -132,28 +132,30 @@ Codec::Decoded Codec::decode(pipeline::Input& input, Request* oldest, Bytes& /*p
     if (progress_.skipping != 0 && !discard(input, progress_.skipping)) return Decoded::incomplete;
     if (oldest == nullptr) return input.empty() ? Decoded::incomplete : Decoded::garbage;
     const std::string_view rest = input.view().substr(progress_.parsed);
+    const Form form = form_of(*oldest);
+    if (const auto header =
+            form != Form::line && form < Form::meta ? parse_value_header(rest) : std::nullopt) {
+      if (const Step step = read_value(input, *oldest, *header)) return *step;
+      continue;
+    }
     const std::size_t newline = rest.find('\n');
     if (newline == std::string_view::npos) {
       return rest.size() > longest_line ? Decoded::garbage : Decoded::incomplete;
     }
     const std::string_view line = rest.substr(0, newline + 1);
-    const Form form = form_of(*oldest);
-    const Step step = form == Form::line               ? read_status(input, *oldest, line)
-                      : form >= Form::meta             ? read_meta(input, *oldest, line)
-                      : line.starts_with(value_prefix) ? read_value(input, *oldest, line)
-                                                       : read_end(input, *oldest, line);
+    const Step step = form == Form::line   ? read_status(input, *oldest, line)
+                      : form >= Form::meta ? read_meta(input, *oldest, line)
+                                           : read_end(input, *oldest, line);
     if (step) return *step;
   }
 }
 
-Codec::Step Codec::read_value(pipeline::Input& input, Request& request, std::string_view line) {
-  const auto header = parse_value_header(line.substr(0, line.size() - line_end.size()));
-  if (!header || !line.ends_with(line_end)) return Decoded::garbage;
+Codec::Step Codec::read_value(pipeline::Input& input, Request& request, const ValueHeader& header) {
   const bool merged = request.replies == 0;
-  if (is_single_get(request) && (progress_.outcome || header->key != key_of_get(request))) {
+  if (is_single_get(request) && (progress_.outcome || header.key != key_of_get(request))) {
     return merged ? finish(input, request) : Decoded::garbage;
   }
-  if (const Step stop = accept(input, header->block_size())) return stop;
+  if (const Step stop = accept(input, header.block_size())) return stop;
   progress_.outcome = Outcome::hit;
   if (merged) return finish(input, request);
   return std::nullopt;

@@ -29,7 +29,7 @@ Item parse_item(std::string_view hit) {
   std::string_view flags;
   std::string_view token;
   if (line.starts_with(value_prefix)) {
-    const ValueHeader header = parse_value_header(line).value_or(ValueHeader{});
+    const ValueHeader header = parse_value_header(hit).value_or(ValueHeader{});
     flags = header.flags;
     token = header.token;
   } else {

@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -93,14 +94,31 @@ struct ValueHeader {
 };
 inline constexpr std::string_view value_prefix = "VALUE ";
 
-// `line` starts with `value_prefix` and has lost its ending. None when it is malformed.
-inline std::optional<ValueHeader> parse_value_header(std::string_view line) {
-  Words words(line.substr(value_prefix.size()));
-  ValueHeader header{.key = words.next(), .flags = words.next(), .line_size = line.size() + line_end.size()};
-  const auto size = exact_number<std::uint32_t>(words.next());
-  if (!size) return std::nullopt;
-  header.value_size = *size;
-  if (!words.rest().empty()) header.token = words.rest().substr(1);
+// Reads the header at the start of `bytes`, in one pass. None when that is not a whole, well-formed one.
+inline std::optional<ValueHeader> parse_value_header(std::string_view bytes) {
+  constexpr std::ptrdiff_t most_size_digits = 10;
+  if (!bytes.starts_with(value_prefix)) return std::nullopt;
+  const char* const end = bytes.end();
+  const char* const key = bytes.begin() + value_prefix.size();
+  const char* at = static_cast<const char*>(std::memchr(key, ' ', static_cast<std::size_t>(end - key)));
+  if (at == nullptr) return std::nullopt;
+  std::size_t number = 0;
+  const auto digits_after_space = [&] {
+    if (at == end || *at != ' ') return std::string_view();
+    const char* const first = ++at;
+    for (number = 0; at != end && *at >= '0' && *at <= '9'; ++at)
+      number = number * 10 + static_cast<std::size_t>(*at - '0');
+    return std::string_view(first, at);
+  };
+  ValueHeader header{.key = {key, at}, .flags = digits_after_space()};
+  const std::string_view size = digits_after_space();
+  header.value_size = number;
+  header.token = digits_after_space();
+  if (size.empty() || std::ssize(size) > most_size_digits ||
+      !std::string_view(at, end).starts_with(line_end)) {
+    return std::nullopt;
+  }
+  header.line_size = static_cast<std::size_t>(at - bytes.begin()) + line_end.size();
   return header;
 }
 

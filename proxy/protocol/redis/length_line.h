@@ -14,7 +14,7 @@ struct LengthLine {
   std::size_t end = 0;  // just past the line
 };
 
-inline LengthLine read_length_line(std::string_view bytes, std::size_t start) {
+[[gnu::always_inline]] inline LengthLine read_length_line(std::string_view bytes, std::size_t start) {
   constexpr std::size_t most_digits = 18;
   const bool negative = start < bytes.size() && bytes[start] == '-';
   const std::size_t first = start + (negative ? 1 : 0);
@@ -33,6 +33,15 @@ inline LengthLine read_length_line(std::string_view bytes, std::size_t start) {
   if (bytes[at + 1] != '\n') return {LengthLine::Status::malformed};
   const auto magnitude = static_cast<std::int64_t>(value);
   return {LengthLine::Status::complete, negative ? -magnitude : magnitude, at + 2};
+}
+
+// Just past the bulk string at `start`, or zero unless a whole and well-formed one is there.
+inline std::size_t end_of_bulk(std::string_view bytes, std::size_t start) {
+  if (start >= bytes.size() || bytes[start] != '$') return 0;
+  const LengthLine length = read_length_line(bytes, start + 1);
+  if (length.status != LengthLine::Status::complete || length.value < 0) return 0;
+  const std::size_t end = length.end + static_cast<std::size_t>(length.value) + 2;
+  return end <= bytes.size() && bytes[end - 2] == '\r' && bytes[end - 1] == '\n' ? end : 0;
 }
 
 }  // namespace sluice::redis

@@ -20,6 +20,7 @@ class ReplyFramer {
 
   Status scan(std::string_view bytes) {
     while (true) {
+      if (!line_end_due_) skip_whole_strings(bytes);
       if (const Status status = finish_value(bytes); status != Status::complete) return status;
       if (owed_ == 0) return Status::complete;
       if (const Status status = begin_value(bytes); status != Status::complete) return status;
@@ -34,6 +35,15 @@ class ReplyFramer {
 
  private:
   static constexpr std::int64_t most_elements = std::int64_t{1} << 32;
+
+  // The common case, without the bookkeeping that a cut needs.
+  void skip_whole_strings(std::string_view bytes) {
+    for (; owed_ != 0; --owed_) {
+      const std::size_t end = end_of_bulk(bytes, scanned_);
+      if (end == 0) return;
+      scanned_ = end;
+    }
+  }
 
   Status begin_value(std::string_view bytes) {
     if (scanned_ == bytes.size()) return Status::incomplete;

@@ -75,9 +75,11 @@ routing::Reply merge_values(Split& split) {
   out << ArrayOf{split.keys().size()};
   for (const Split::Key& key : split.keys()) {
     Split::Part& part = split.parts()[key.part];
-    const std::string_view value = Reader(part.request.reply.bytes.view().substr(part.cursor)).value();
+    const std::string_view rest = part.request.reply.bytes.view().substr(part.cursor);
+    const std::size_t hit_size = end_of_bulk(rest, 0);
+    const std::string_view value = hit_size == 0 ? Reader(rest).value() : rest.substr(0, hit_size);
     part.cursor += value.size();
-    key.count(value[0] == '$' && value[1] != '-');
+    key.count(hit_size != 0);
     out << value;
   }
   return built_reply(out);

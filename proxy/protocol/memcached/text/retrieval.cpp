@@ -50,8 +50,7 @@ std::string_view take_block(Split::Part& part, std::string_view key) {
   const std::string_view blocks = part.request.reply.bytes;
   while (blocks.substr(part.cursor).starts_with(end_of_values)) part.cursor += end_of_values.size();
   const std::string_view rest = blocks.substr(part.cursor);
-  if (!rest.starts_with(value_prefix)) return {};
-  const auto header = parse_value_header(first_line(rest));
+  const auto header = parse_value_header(rest);
   if (!header || header->key != key) return {};
   part.cursor += header->block_size();
   return rest.substr(0, header->block_size());
