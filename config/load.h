@@ -25,6 +25,9 @@ Table load_text(const std::string& text, const std::string& path,
 // is not a cache.
 void check_reload(const Table& running, const Table& next);
 
+// What a running listener becomes in `next`: the one of its name, or else the one at its address, or null.
+const Listener* successor_of(const Listener& listener, const Table& next);
+
 // Whether each key stays with the same member, though a named member may have a new address.
 bool keeps_placement(const Pool& before, const Pool& after);
 

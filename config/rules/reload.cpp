@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <tuple>
 
 #include "config/load.h"
+#include "config/text.h"
 #include "config/values.h"
 
 namespace sluice::config {
@@ -17,7 +20,57 @@ std::vector<std::pair<std::string, std::uint32_t>> labels_and_weights(const Pool
   return members;
 }
 
+using PoolsByPrefix = std::map<std::string_view, std::string_view>;
+
+PoolsByPrefix pools_by_prefix(const Listener& listener) {
+  PoolsByPrefix pools;
+  for (const Route& route : listener.routes) pools[route.prefix] = route.pool;
+  return pools;
+}
+
+// Empty when no route takes the key.
+std::string_view pool_taking(std::string_view key, const PoolsByPrefix& pools) {
+  while (!key.empty() && !pools.contains(key)) key.remove_suffix(1);
+  return pools.contains(key) ? pools.at(key) : std::string_view();
+}
+
+bool is_only_renamed(const Pool& before, const Pool& after) {
+  return before.servers == after.servers && before.cluster == after.cluster &&
+         before.sentinel == after.sentinel && keeps_placement(before, after);
+}
+
+// Keys that lose their route get an error and not a miss, so that is no move.
+void check_prefix_moves(const Table& running, const Listener& before, const Table& next,
+                        const Listener& after, std::vector<std::string>& mistakes) {
+  const PoolsByPrefix old_pools = pools_by_prefix(before);
+  const PoolsByPrefix new_pools = pools_by_prefix(after);
+  std::set<std::string_view> prefixes;
+  for (const auto* pools : {&old_pools, &new_pools}) {
+    for (const auto& [prefix, pool] : *pools) prefixes.insert(prefix);
+  }
+  for (const std::string_view prefix : prefixes) {
+    const std::string_view from = pool_taking(prefix, old_pools);
+    const std::string_view to = pool_taking(prefix, new_pools);
+    if (from.empty() || to.empty() || from == to) continue;
+    const Pool& source = running.pools.find(from)->second;
+    const Data data = next.pools.contains(from) ? next.pools.find(from)->second.data : source.data;
+    if (data == Data::cache || is_only_renamed(source, next.pools.find(to)->second)) continue;
+    mistakes.push_back(
+        fmt::format("listeners.{}.routes: the change would look in pool {} for keys under \"{}\" that pool "
+                    "{} holds; set `data: "
+                    "cache` on that pool if it can lose keys, or move the data and restart",
+                    after.name, to, printable(prefix), from));
+  }
+}
+
 }  // namespace
+
+const Listener* successor_of(const Listener& listener, const Table& next) {
+  auto found = std::ranges::find(next.listeners, listener.name, &Listener::name);
+  if (found == next.listeners.end())
+    found = std::ranges::find(next.listeners, listener.listen, &Listener::listen);
+  return found == next.listeners.end() || found->protocol != listener.protocol ? nullptr : &*found;
+}
 
 bool keeps_placement(const Pool& before, const Pool& after) {
   if (before.protocol != after.protocol || before.discover.has_value() != after.discover.has_value())
@@ -48,6 +101,10 @@ void check_reload(const Table& running, const Table& next) {
                     "cache` on the pool if it "
                     "can lose keys, or move the data and restart",
                     name));
+  }
+  for (const Listener& before : running.listeners) {
+    if (const Listener* after = successor_of(before, next))
+      check_prefix_moves(running, before, next, *after, mistakes);
   }
   if (!mistakes.empty()) throw Error(fmt::to_string(fmt::join(mistakes, "\n")));
 }

@@ -150,5 +150,22 @@ TEST(Rules, AReloadMovesOnlyTheKeysOfACache) {
   EXPECT_EQ(reload_refusal("cluster: ['a:1']", "cluster: ['b:1']"), "");
 }
 
+TEST(Rules, AReloadTakesAPrefixOnlyFromACache) {
+  const std::string store = "protocol: redis, servers: ['e:1']";
+  const auto rerouting = [](const Sketch& before, const Sketch& after) {
+    return error_from([&] { check_reload(loaded(before), loaded(after)); });
+  };
+  const Sketch to_store{.pool = store};
+  for (const auto* route : {"pool: spare", "pool: main}, {prefix: new, pool: spare"}) {
+    EXPECT_THAT(rerouting(to_store, {.pool = store, .route = route}),
+                AllOf(StartsWith("listeners.app.routes: "), HasSubstr("data: cache")));
+    EXPECT_EQ(rerouting(to_store, {.pool = store + ", data: cache", .route = route}), "");
+  }
+  EXPECT_NE(rerouting({.route = "pool: main}, {prefix: kept, pool: store"}, {}), "");
+  EXPECT_EQ(rerouting({}, {.route = "pool: main}, {prefix: kept, pool: store"}), "");
+  EXPECT_EQ(rerouting(to_store, {.pool = store, .route = "pool: store"}), "");
+  EXPECT_EQ(rerouting(to_store, {.pool = store, .route = "prefix: only, pool: main"}), "");
+}
+
 }  // namespace
 }  // namespace sluice::config
