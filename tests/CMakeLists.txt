@@ -11,6 +11,6 @@ endfunction()
 
 sluice_unit_tests(config sluice_config)
 sluice_unit_tests(routing sluice_routing)
-sluice_unit_tests(proxy sluice_protocol)
+sluice_unit_tests(proxy sluice_net)
 
 add_subdirectory(simulation)

@@ -28,13 +28,16 @@ double number_in(const fs::path& file, int position = 0) {
   return text && number > 0 ? number : unlimited;
 }
 
-// The process's own cgroup and those above it, since any of them may hold the tightest limit.
-std::vector<fs::path> cgroup_levels(const fs::path& root) {
-  std::vector<fs::path> levels{root / "sys/fs/cgroup"};
+// The process's own cgroup and those above it, since any of them may hold the tightest limit. Version 1 has
+// a tree for each controller; version 2 has one, with no name.
+std::vector<fs::path> cgroup_levels(const fs::path& root, const std::string& controller) {
+  std::vector<fs::path> levels{root / "sys/fs/cgroup" / controller};
   std::ifstream memberships(root / "proc/self/cgroup");
-  for (std::string line; std::getline(memberships, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (const auto& step : fs::path(line.substr(4))) levels.push_back(levels.back() / step);
+  for (std::string id, controllers, path; std::getline(memberships, id, ':') &&
+                                          std::getline(memberships, controllers, ':') &&
+                                          std::getline(memberships, path);) {
+    if ((',' + controllers + ',').find(',' + controller + ',') == std::string::npos) continue;
+    for (const auto& step : fs::path(path).relative_path()) levels.push_back(levels.back() / step);
   }
   return levels;
 }
@@ -46,11 +49,15 @@ double share_of_processors(double quota, double period) {
 }  // namespace
 
 Machine read_machine(const fs::path& root) {
-  const fs::path version_one = root / "sys/fs/cgroup";
-  double memory = number_in(version_one / "memory/memory.limit_in_bytes");
-  double quota = share_of_processors(number_in(version_one / "cpu/cpu.cfs_quota_us"),
-                                     number_in(version_one / "cpu/cpu.cfs_period_us"));
-  for (const fs::path& level : cgroup_levels(root)) {
+  double memory = unlimited;
+  double quota = unlimited;
+  for (const fs::path& level : cgroup_levels(root, "memory"))
+    memory = std::min(memory, number_in(level / "memory.limit_in_bytes"));
+  for (const fs::path& level : cgroup_levels(root, "cpu")) {
+    quota = std::min(quota, share_of_processors(number_in(level / "cpu.cfs_quota_us"),
+                                                number_in(level / "cpu.cfs_period_us")));
+  }
+  for (const fs::path& level : cgroup_levels(root, "")) {
     memory = std::min(memory, number_in(level / "memory.max"));
     quota =
         std::min(quota, share_of_processors(number_in(level / "cpu.max"), number_in(level / "cpu.max", 1)));
