@@ -4,6 +4,7 @@
 
 #include "config/load.h"
 #include "config/text.h"
+#include "proxy/net/tls/tls_contexts.h"
 #include "routing/algorithms/placement.h"
 
 namespace sluice::cli {
@@ -28,6 +29,7 @@ std::string counted(std::size_t count, std::string_view noun) {
 
 void check(const std::string& file) {
   const auto table = config::load_file(file);
+  const net::TlsContexts readable(table);
   const auto name = config::printable(file);
   for (const auto& entry : table.pools) warn_of_idle_servers(name, entry.second);
   std::size_t routes = 0;

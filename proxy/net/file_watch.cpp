@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 namespace sluice::net {
 
 FileWatch::Stamp FileWatch::stamp_of(const std::string& path) {
@@ -12,6 +14,7 @@ FileWatch::Stamp FileWatch::stamp_of(const std::string& path) {
 
 void FileWatch::mark_seen() {
   for (auto& [path, stamp] : seen_) stamp = stamp_of(path);
+  latest_ = seen_;
 }
 
 void FileWatch::watch(const std::vector<std::string>& paths) {
@@ -23,9 +26,14 @@ void FileWatch::watch(const std::vector<std::string>& paths) {
 bool FileWatch::changed() {
   Stamps now = seen_;
   for (auto& [path, stamp] : now) stamp = stamp_of(path);
-  const bool still = now == latest_;
+  const bool whole = std::ranges::all_of(now, [this](const auto& entry) {
+    const auto& [path, stamp] = entry;
+    const Stamp& before = latest_[path];
+    // One that is replaced again and again is never still, but each version arrives whole.
+    return stamp == before || (before != seen_[path] && before.file != 0 && stamp.file != before.file);
+  });
   latest_ = std::move(now);
-  return still && latest_ != seen_;
+  return whole && latest_ != seen_;
 }
 
 }  // namespace sluice::net

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <tuple>
 #include <vector>
 
 namespace sluice::net {
@@ -21,7 +20,13 @@ class FileWatch {
   bool changed();
 
  private:
-  using Stamp = std::tuple<std::uint64_t, std::int64_t, std::int64_t, std::int64_t>;
+  struct Stamp {
+    std::uint64_t file = 0;
+    std::int64_t size = 0;
+    std::int64_t seconds = 0;
+    std::int64_t nanoseconds = 0;
+    bool operator==(const Stamp&) const = default;
+  };
   using Stamps = std::map<std::string, Stamp>;
 
   static Stamp stamp_of(const std::string& path);

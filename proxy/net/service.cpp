@@ -26,6 +26,8 @@ using TablePointer = std::shared_ptr<const config::Table>;
 constexpr Duration control_tick = 50ms;
 // Clients that connect meanwhile wait in the kernel's queue, which is kinder than an error.
 constexpr Duration longest_wait_for_members = 1s;
+// An application that connects for each request has not left just because none is connected now.
+constexpr Duration quiet_before_stopping = 1s;
 
 TablePointer load_watched(const std::string& file, FileWatch& watch) {
   watch.mark_seen();
@@ -106,12 +108,13 @@ class Service::Control final : routing::Timer {
     watch_.watch(files);
 
     auto contexts = std::make_shared<TlsContexts>(*table);
+    std::erase_if(open_sockets_, [](const auto& entry) { return entry.second.expired(); });
     Listening listening;
     for (const config::Listener& listener : table->listeners) {
+      // The acceptor may still hold the sockets of an address that the last reload removed.
       const std::string address = listener.listen.text();
-      const auto open = listening_.find(address);
-      listening[address] =
-          open == listening_.end() ? std::make_shared<ListeningSockets>(listener) : open->second;
+      const auto open = open_sockets_[address].lock();
+      open_sockets_[address] = listening[address] = open ? open : listen_for(listener);
     }
     auto plan = plan_for(table);
 
@@ -124,6 +127,21 @@ class Service::Control final : routing::Timer {
     contexts_ = std::move(contexts);
     install(std::move(plan));
     sources_.follow(*table);
+  }
+
+  std::shared_ptr<const ListeningSockets> listen_for(const config::Listener& listener) const {
+    try {
+      return std::make_shared<ListeningSockets>(listener);
+    } catch (const std::system_error& error) {
+      const auto has_the_port = [&](const auto& running) {
+        return running.listen.port == listener.listen.port;
+      };
+      if (error.code() != std::errc::address_in_use || !plan_ || listener.listen.is_unix() ||
+          std::ranges::none_of(plan_->table->listeners, has_the_port))
+        throw;
+      throw std::runtime_error(
+          fmt::format("{}; moving a port to an overlapping address takes a restart", error.what()));
+    }
   }
 
   std::shared_ptr<const routing::Plan> plan_for(const TablePointer& table) {
@@ -209,7 +227,10 @@ class Service::Control final : routing::Timer {
   }
 
   void on_timer() override {
-    if (stop_at_ && (shared_.clients == 0 || loop_.now() >= *stop_at_)) {
+    if (const std::uint64_t newest = shared_.last_client_id; std::exchange(newest_client_, newest) != newest)
+      quiet_from_ = loop_.now() + quiet_before_stopping;
+    const bool clients_have_left = shared_.clients == 0 && loop_.now() >= quiet_from_;
+    if (stop_at_ && (clients_have_left || loop_.now() >= *stop_at_)) {
       log::info("stopped");
       return loop_.quit();
     }
@@ -248,8 +269,11 @@ class Service::Control final : routing::Timer {
   std::shared_ptr<const routing::Plan> plan_;
   std::shared_ptr<TlsContexts> contexts_;
   Listening listening_;
+  std::map<std::string, std::weak_ptr<const ListeningSockets>> open_sockets_;
   std::size_t undrained_workers_ = 0;
   std::optional<TimePoint> stop_at_;
+  std::uint64_t newest_client_ = 0;
+  TimePoint quiet_from_;
   bool accepting_ = false;
   bool replan_due_ = false;
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/load.h"
 #include "proxy/pipeline/worker.h"
 #include "routing/core/log.h"
 
@@ -44,13 +45,11 @@ Client::Client(Worker& worker, routing::ListenerRoutes& routes, std::unique_ptr<
     : worker_(worker),
       loop_(worker.loop),
       protocol_(worker.protocol(routes.settings().protocol)),
-      counters_(routes.plan().counters, &(*routes.plan().counters)[worker.index]),
       stream_(std::move(stream)),
       caller_{.id = ++worker.shared.last_client_id},
       expected_reply_size_(first_reply_guess),
       connected_at_(loop_.now()) {
   use_routes(routes);
-  counters_->clients.add();
   counters_->accepted.add();
   session_ = protocol_.make_session(*this);
   stream_->deliver_to(*this);
@@ -65,6 +64,11 @@ void Client::use_routes(routing::ListenerRoutes& routes) {
   generation_ = plan.generation;
   settings_ = {plan.table, &routes.settings()};
   authenticated_ = authenticated_ || !settings_->auth;
+  if (caller_.gone) return;
+  // A renamed listener has new counters.
+  if (counters_) counters_->clients.subtract();
+  counters_ = {routes.plan().counters, &(*routes.plan().counters)[worker_.index]};
+  counters_->clients.add();
 }
 
 // A new table is a barrier: it is taken up only when no call follows the old one.
@@ -77,13 +81,13 @@ bool Client::follow_table() {
     hold_ = routing::Router::Hold(router);
     return true;
   }
-  routing::ListenerRoutes* routes = router.listener(settings_->listen);
-  if (routes == nullptr || routes->settings().protocol != settings_->protocol) {
+  const config::Listener* successor = config::successor_of(*settings_, *router.plan().table);
+  if (successor == nullptr) {
     close_when_answered();
     return false;
   }
   hold_ = routing::Router::Hold(router);
-  use_routes(*routes);
+  use_routes(*router.listener(successor->listen));
   session_->on_new_table();
   return true;
 }
@@ -256,11 +260,12 @@ bool Client::over_budget() const {
 }
 
 void Client::check_limits() {
+  const Duration dead_peer = worker_.plan().table->limits.dead_peer;
   if (over_budget()) {
     evict(Eviction::memory);
-  } else if (!authenticated_ && loop_.now() - connected_at_ > time_to_log_in) {
+  } else if (!authenticated_ && loop_.now() - connected_at_ > std::min(time_to_log_in, dead_peer)) {
     evict(Eviction::unauthenticated);
-  } else if (write_blocked_ && loop_.now() - last_written_at_ > worker_.plan().table->limits.dead_peer) {
+  } else if (write_blocked_ && loop_.now() - last_written_at_ > dead_peer) {
     evict(Eviction::stuck);
   }
 }
@@ -299,11 +304,11 @@ void Client::close() {
   session_->on_input_ended();
 }
 
-bool Client::authenticate(std::string_view user, std::string_view password) {
+bool Client::authenticate(std::string_view user, std::string_view password, std::string_view default_user) {
   if (!settings_->auth) return false;
   const config::Auth& auth = *settings_->auth;
-  // With no user in the table, the password alone decides: Memcached clients must send some name.
-  const bool user_matches = auth.user.empty() || same_secret(user, auth.user);
+  const std::string_view expected = auth.user.empty() ? default_user : auth.user;
+  const bool user_matches = expected.empty() || same_secret(user, expected);
   const bool password_matches = same_secret(password, auth.password);
   if (user_matches && password_matches) return authenticated_ = true;
   counters_->auth_failures.add();
@@ -311,8 +316,8 @@ bool Client::authenticate(std::string_view user, std::string_view password) {
 }
 
 void Client::forget_authentication() {
-  authenticated_ = !settings_->auth;
-  if (!authenticated_) connected_at_ = loop_.now();
+  // One that had not logged in gains no time by this.
+  if (settings_->auth && std::exchange(authenticated_, false)) connected_at_ = loop_.now();
 }
 
 std::size_t Client::request_limit() const {

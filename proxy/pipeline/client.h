@@ -92,8 +92,9 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
 
   // Until then the client gets little room and little time. True from the start on a listener with no auth.
   [[nodiscard]] bool authenticated() const { return authenticated_; }
-  // Checks credentials in constant time, and counts a failure.
-  bool authenticate(std::string_view user, std::string_view password);
+  // Checks credentials in constant time, and counts a failure. With no user in the table and no
+  // `default_user`, any name will do.
+  bool authenticate(std::string_view user, std::string_view password, std::string_view default_user = "");
   void forget_authentication();
 
   [[nodiscard]] std::size_t request_limit() const;

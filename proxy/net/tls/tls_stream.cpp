@@ -21,7 +21,6 @@ using pipeline::StreamEvents;
 using pipeline::Transfer;
 using Status = Transfer::Status;
 
-constexpr Duration time_for_client_handshake = 5s;
 constexpr std::size_t full_record = SSL3_RT_MAX_PLAIN_LENGTH;
 // What is encrypted ahead of the socket, and so held twice for a slow peer.
 constexpr std::size_t encrypted_at_once = 8 * full_record;
@@ -70,16 +69,16 @@ class TlsStream final : public Stream,
                         routing::Deferred,
                         routing::Timer {
  public:
-  TlsStream(routing::Loop& loop, std::unique_ptr<Stream> plain, TlsSession session)
+  TlsStream(routing::Loop& loop, std::unique_ptr<Stream> plain, TlsSession session,
+            std::optional<Duration> patience)
       : loop_(loop), plain_(std::move(plain)), session_(std::move(session)), wants_write_(!accepting()) {
     BIO* transport = ::BIO_new(transport_method());
     ::BIO_set_data(transport, this);
     ::BIO_set_init(transport, 1);
     ::SSL_set_bio(session_.get(), transport, transport);
     plain_->deliver_to(*this);
-    if (!accepting()) return;
-    plain_->await_readable();
-    loop_.set_timer(*this, loop_.now() + time_for_client_handshake);
+    if (accepting()) plain_->await_readable();
+    if (patience) loop_.set_timer(*this, loop_.now() + *patience);
   }
 
   ~TlsStream() override { say_goodbye(); }
@@ -268,10 +267,8 @@ class TlsStream final : public Stream,
 
   // The receiver may destroy this stream, so an event is always the last step.
   void on_readable() override {
-    if (handshaking_)
-      shake_hands();
-    else if (std::exchange(wants_read_, false))
-      events_->on_readable();
+    if (handshaking_) return shake_hands();
+    if (std::exchange(wants_read_, false)) events_->on_readable();
   }
 
   void on_writable() override {
@@ -299,8 +296,9 @@ class TlsStream final : public Stream,
 
 }  // namespace
 
-std::unique_ptr<Stream> secure(routing::Loop& loop, std::unique_ptr<Stream> plain, TlsSession session) {
-  return std::make_unique<TlsStream>(loop, std::move(plain), std::move(session));
+std::unique_ptr<Stream> secure(routing::Loop& loop, std::unique_ptr<Stream> plain, TlsSession session,
+                               std::optional<Duration> patience) {
+  return std::make_unique<TlsStream>(loop, std::move(plain), std::move(session), patience);
 }
 
 }  // namespace sluice::net

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "proxy/net/tls/tls_contexts.h"
 #include "proxy/pipeline/stream.h"
@@ -10,8 +11,8 @@
 namespace sluice::net {
 
 // Toward a server `plain` is still connecting, and `on_writable` fires once the handshake has ended. A
-// client's handshake shows only as reads that would block, and fails if it takes long.
+// client's handshake shows only as reads that would block, and fails after `patience`.
 std::unique_ptr<pipeline::Stream> secure(routing::Loop& loop, std::unique_ptr<pipeline::Stream> plain,
-                                         TlsSession session);
+                                         TlsSession session, std::optional<Duration> patience = std::nullopt);
 
 }  // namespace sluice::net

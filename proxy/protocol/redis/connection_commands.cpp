@@ -35,7 +35,7 @@ routing::Reply log_in(Session& session, std::optional<std::string_view> user, st
         "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
         "configuration is correct?");
   }
-  if (auth ? session.client.authenticate(name, password) : name == "default") return ok_reply();
+  if (auth ? session.client.authenticate(name, password, "default") : name == "default") return ok_reply();
   return error_reply("WRONGPASS invalid username-password pair or user is disabled.");
 }
 
