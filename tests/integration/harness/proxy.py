@@ -70,7 +70,7 @@ class Proxy(Process, Endpoint):
         draft.replace(self.file)
 
     def _complete(self, route_table):
-        filled = {"workers": 2, "shutdown": {"grace": "200ms"}, **copy.deepcopy(route_table)}
+        filled = {"workers": 2, "shutdown": {"grace": "20ms"}, **copy.deepcopy(route_table)}
         self.admin_address = filled.setdefault("admin", {}).setdefault("listen", self.admin_address)
         for name, listener in filled["listeners"].items():
             known = self.listeners.get(name)
