@@ -18,7 +18,8 @@ void Housekeeper::tick(const routing::Plan& plan, TimePoint now) {
   peak_memory_ = std::max(peak_memory_, in_use);
   if (now < next_sync_) return;
   next_sync_ = now + 1s;
-  if (peak_memory_ - in_use > std::min(worth_returning, peak_memory_ / 2)) {
+  const bool reloaded = std::exchange(generation_, plan.generation) != plan.generation;
+  if (reloaded || peak_memory_ - in_use > std::min(worth_returning, peak_memory_ / 2)) {
     ::malloc_trim(0);
     peak_memory_ = in_use;
   }

@@ -14,6 +14,7 @@ class Housekeeper {
 
  private:
   TimePoint next_sync_;
+  std::uint64_t generation_ = 0;
   std::size_t peak_memory_ = 0;
 };
 

@@ -115,6 +115,8 @@ void Gate::hold(const Request& request) {
   if (request.ticket != nullptr) request.ticket->set_held(true);
 }
 
+bool Gate::is_held(const Request& request) { return request.ticket != nullptr && request.ticket->held; }
+
 bool Gate::follows_write(const Request& read) { return read.ticket != nullptr && read.ticket->blocked(true); }
 
 bool Gate::Turn::await_ready() const { return ticket == nullptr || !ticket->blocked(true); }

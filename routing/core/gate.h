@@ -23,6 +23,7 @@ class Gate {
   // Later requests to the key wait until this one is done.
   static void hold(const Request& request);
 
+  static bool is_held(const Request& request);
   // Whether this read has an unfinished write to its key before it, and so must go where that one went.
   static bool follows_write(const Request& read);
 

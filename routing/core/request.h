@@ -87,6 +87,7 @@ struct Request {
   // The reply depends only on `bytes`, `lane` and the key's value, so it may be shared and reused. A
   // protocol clears this on the way back when the reply turns out to be for one client alone.
   bool cacheable : 1 = false;
+  bool reply_may_be_private : 1 = false;
   // A miss means that the key is absent, and its reader can be expected to fill it.
   bool invites_fill : 1 = false;
   // The request or its reply holds a compare-and-swap token, or it is a read under WATCH.

@@ -1,7 +1,7 @@
 // near_cache: answers repeated reads from this worker's memory.
 //
 // Reads   are answered from an entry while its key's version is unchanged, for at most `max_staleness`
-//         and never past the key's own expiry. A read that recurs makes an entry: it first asks how long
+//         and never past the key's own expiry. A read that recurs makes an entry: it also asks how long
 //         the key will live, on a connection where the server will report the key's next change.
 // Writes  pass; write_watch has raised the version.
 #include <algorithm>
@@ -24,7 +24,7 @@ class NearCache final : public Policy {
       : Policy(site, "near_cache"),
         max_staleness_(settings.max_staleness),
         versions_(host_.shared.versions),
-        doorkeeper_(host_.registry.obtain<Doorkeeper>("near_cache")),
+        doorkeeper_(settings.size / host_.shared.workers / usual_entry_size),
         entries_(settings.size / host_.shared.workers) {}
 
   void send(Request& request) override {
@@ -38,12 +38,14 @@ class NearCache final : public Policy {
       return request.complete({entry->outcome, entry->bytes.slice(entry->answer())});
     }
     misses_.add();
-    const bool recurs = recent || doorkeeper_->seen_within(signature, loop_.now(), max_staleness_);
+    const bool recurs = recent || doorkeeper_.seen_within(signature, loop_.now(), max_staleness_);
     if (!recurs || !filling_.insert(signature).second) return inner_.send(request);
     fill(request, signature, version);
   }
 
  private:
+  static constexpr std::size_t usual_entry_size = 256;
+
   struct Entry {
     Bytes bytes;  // the request, then its reply
     std::uint64_t version = 0;
@@ -56,12 +58,15 @@ class NearCache final : public Policy {
   };
 
   Job fill(Request& request, std::uint64_t signature, std::uint64_t version) {
-    Gate::hold(request);
     const TimePoint started = loop_.now();
     Request probe = dialect_.ask_lifetime(request);
     probe.lane.resp3 = probe.lane.tracked = true;
-    co_await Ask(inner_, probe);
-    co_await Ask(inner_, request);
+    // Sent together, so that a fill adds no round trip. A write made elsewhere that falls between the two
+    // may go unreported, and then shows within `max_staleness`.
+    Together together;
+    together.send(inner_, probe);
+    together.send(inner_, request);
+    co_await together.replies();
     filling_.erase(signature);
 
     const bool exists = probe.reply.outcome == Outcome::hit;
@@ -93,7 +98,7 @@ class NearCache final : public Policy {
 
   const Duration max_staleness_;
   const Versions& versions_;
-  std::shared_ptr<Doorkeeper> doorkeeper_;
+  Doorkeeper doorkeeper_;
   Sieve<Entry> entries_;
   boost::unordered_flat_set<std::uint64_t> filling_;
   Counter& hits_ = counter("hit");

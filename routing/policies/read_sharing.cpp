@@ -41,7 +41,8 @@ class ReadSharing final : public Policy {
       return inner_.send(request);
     }
     if (recent.shared != nullptr && may_join(*recent.shared, request)) {
-      Gate::hold(request);
+      // A leader that goes in one step is already ahead of whatever this client sends next.
+      if (request.reply_may_be_private || Gate::is_held(recent.shared->leader)) Gate::hold(request);
       recent.shared->followers.push_back(&request);
     } else {
       lead(request, recent);

@@ -40,6 +40,7 @@ struct Command {
     request.form = static_cast<std::uint8_t>(form);
     request.kind = kind;
     request.cacheable = cacheable;
+    request.reply_may_be_private = form >= Form::meta;
     request.invites_fill = invites_fill;
     request.carries_token = carries_token;
   }
