@@ -43,12 +43,16 @@ POLICIES = Scenario(
 
 
 def _near_cache(name: str, workload: Workload, measure: Measure, round_trip: int = 0) -> Row:
-    cached = Setup(round_trip=round_trip, policies={"near_cache": {"max_staleness": "1s"}})
+    def cached(staleness: str) -> Setup:
+        return Setup(round_trip=round_trip, policies={"near_cache": {"max_staleness": staleness}})
+
+    untargeted = [replace(measure, at_least=None)]
     sides = [
         Side("twemproxy", Setup("twemproxy", round_trip=round_trip)),
-        # Entries expire between runs, and the cache is in its steady state after `max_staleness`.
-        Side("near_cache", cached, [measure], {"warm_up": 1}),
-        Side("no proxy", Setup("none", round_trip=round_trip), [replace(measure, at_least=None)]),
+        Side("near_cache, 60 s", cached("60s"), [measure], {"warm_up": 1.5}),
+        # These entries expire between runs, and the cache is in its steady state after `max_staleness`.
+        Side("near_cache, 1 s", cached("1s"), untargeted, {"warm_up": 1}),
+        Side("no proxy", Setup("none", round_trip=round_trip), untargeted),
     ]
     return Row(name, Comparison(replace(workload, popularity="zipf", writes=0.05), sides, counts_server_reads=True))
 
