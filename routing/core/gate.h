@@ -49,7 +49,7 @@ class Gate {
   };
 
  private:
-  std::array<Line, 2048> lines_;
+  std::array<Line, 256> lines_;  // few enough to stay in the cache
 };
 
 }  // namespace sluice::routing

@@ -33,6 +33,16 @@ inline FreePiece*& list_for(std::size_t piece) {
   return spares.lists[static_cast<std::size_t>(std::countr_zero(piece))];
 }
 
+inline constexpr std::size_t most_prefetched = 256;
+
+[[gnu::always_inline]] inline void prefetch(const void* start, std::size_t size) {
+  constexpr std::size_t cache_line = 64;
+  for (std::size_t offset = 0; offset < size; offset += cache_line) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): `start` may be null, where pointer arithmetic is undefined
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(start) + offset), 1);
+  }
+}
+
 void* take_from_system(std::size_t piece);
 void return_to_system(void* pointer, std::size_t piece) noexcept;
 
@@ -50,7 +60,7 @@ constexpr std::size_t rounded(std::size_t size) {
       auto* reused = list;
       list = reused->next;
       // Other processes have had the core since these were freed.
-      __builtin_prefetch(list, 1);
+      detail::prefetch(list, std::min(piece, detail::most_prefetched));
       detail::spares.bytes -= piece;
       return reused;
     }
@@ -84,12 +94,7 @@ void charge(std::int64_t bytes);
 // Starts loading an object that will be needed soon. It may be null.
 template <class T>
 void prefetch(const T* object) {
-  constexpr std::size_t cache_line = 64;
-  const auto start = reinterpret_cast<std::uintptr_t>(object);
-  for (std::size_t offset = 0; offset < sizeof(T) + cache_line / 2; offset += cache_line) {
-    __builtin_prefetch(reinterpret_cast<const void*>(start + offset),
-                       1);  // NOLINT(performance-no-int-to-ptr)
-  }
+  detail::prefetch(object, sizeof(T));
 }
 
 // Base for objects that are made per request or per client.
