@@ -165,6 +165,11 @@ def test_tls_connections_count_toward_the_memory_limit(lab, ours):
         assert client.ping()
 
 
+def test_the_systems_roots_take_no_room_from_requests(lab):
+    proxy = lab.proxy(table([Endpoint("redis", "unix:server")], pool={"tls": True}, limits={"memory": "8MiB"}))
+    assert proxy.metric("sluice_buffer_bytes") < proxy.metric("sluice_buffer_limit_bytes") / 2
+
+
 @pytest.mark.threads
 def test_rotating_a_listeners_certificate_drops_no_connection(lab, ours, theirs):
     files = {name: shutil.copy(path, lab.directory) for name, path in ours.identity.items()}

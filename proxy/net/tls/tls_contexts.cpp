@@ -21,7 +21,8 @@ void require_tls(bool succeeded, const std::string& failure) {
 X509_STORE* system_roots() {
   static X509_STORE* const roots = [] {
     X509_STORE* store = ::X509_STORE_new();
-    ::X509_STORE_set_default_paths(store);
+    // They would take most of what a small `limits.memory` leaves for requests.
+    without_counting_tls_memory([store] { ::X509_STORE_set_default_paths(store); });
     return store;
   }();
   return roots;

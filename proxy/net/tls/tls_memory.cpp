@@ -12,18 +12,25 @@ namespace {
 // OpenSSL does not say how much it frees.
 struct alignas(std::max_align_t) SizeHeader {
   std::size_t size;
+  bool counted;
 };
+
+thread_local bool counting_tls_memory = true;
 
 SizeHeader* header_of(void* block) { return static_cast<SizeHeader*>(block) - 1; }
 
 void* tls_allocate(std::size_t size, const char* /*file*/, int /*line*/) {
-  auto* header = static_cast<SizeHeader*>(memory::allocate(sizeof(SizeHeader) + size));
-  header->size = size;
+  const std::size_t whole = sizeof(SizeHeader) + size;
+  auto* header =
+      static_cast<SizeHeader*>(counting_tls_memory ? memory::allocate(whole) : ::operator new(whole));
+  *header = {size, counting_tls_memory};
   return header + 1;
 }
 
 void tls_release(void* block, const char* /*file*/, int /*line*/) {
-  if (block != nullptr) memory::release(header_of(block), sizeof(SizeHeader) + header_of(block)->size);
+  if (block == nullptr) return;
+  SizeHeader* header = header_of(block);
+  header->counted ? memory::release(header, sizeof(SizeHeader) + header->size) : ::operator delete(header);
 }
 
 void* tls_reallocate(void* block, std::size_t size, const char* file, int line) {
@@ -36,5 +43,11 @@ void* tls_reallocate(void* block, std::size_t size, const char* file, int line) 
 }  // namespace
 
 void count_tls_memory() { ::CRYPTO_set_mem_functions(tls_allocate, tls_reallocate, tls_release); }
+
+void without_counting_tls_memory(const std::function<void()>& work) {
+  counting_tls_memory = false;
+  work();
+  counting_tls_memory = true;
+}
 
 }  // namespace sluice::net
