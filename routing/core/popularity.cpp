@@ -23,15 +23,20 @@ void Popularity::sample(std::string_view key, bool writes, const std::shared_ptr
 
   const std::uint64_t hash = hash_key(key);
   auto& set = candidates_[hash % sets];
-  auto* found = std::ranges::find(set, hash, &Candidate::hash);
+  if (writes) {
+    // The writers may well use another listener than the readers.
+    for (auto& candidate : set) candidate.writes += candidate.hash == hash ? weight : 0;
+    return;
+  }
+  auto* found = std::ranges::find_if(
+      set, [&](const Candidate& candidate) { return candidate.hash == hash && candidate.route == route; });
   if (found == set.end()) {
-    if (writes) return;
     found = std::ranges::min_element(set, {}, &Candidate::reads);
     found->reads -= weight;
     if (found->reads > 0) return;
     *found = {.hash = hash, .name = std::string(key.substr(0, longest_name)), .route = route};
   }
-  (writes ? found->writes : found->reads) += weight;
+  found->reads += weight;
 }
 
 void Popularity::end_round() {

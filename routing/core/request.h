@@ -92,6 +92,8 @@ struct Request {
   bool invites_fill : 1 = false;
   // The request or its reply holds a compare-and-swap token, or it is a read under WATCH.
   bool carries_token : 1 = false;
+  // The reply will be kept, so it must not come from a copy that has already aged.
+  bool wants_original : 1 = false;
   // Free of the pool's time-out.
   bool patient : 1 = false;
   // A replica of a Cluster or Sentinel pool may answer.

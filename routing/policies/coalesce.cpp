@@ -37,15 +37,14 @@ class Coalesce final : public Policy {
     }
     if (settings.serve_stale != 0s) {
       const std::size_t size = std::min(32 * config::mebibyte, router_.plan().budget.buffers / 16);
-      previous_ = shared.obtain<PreviousValues>(route_name() + '\n' + pool_.plan().settings->name, size);
+      previous_ = shared.obtain<PreviousValues>("", size);
     }
   }
 
   void send(Request& request) override {
     if (request.invites_fill && request.caller != nullptr) {
       read(request);
-    } else if (request.writes() && request.notice != Notice::before &&
-               (fleet_ || early_refresh_ || settings_.drop_stale_fills)) {
+    } else if (request.writes() && (fleet_ || early_refresh_ || settings_.drop_stale_fills)) {
       write(request);
     } else {
       inner_.send(request);
@@ -55,28 +54,31 @@ class Coalesce final : public Policy {
  private:
   static constexpr Duration first_poll = 2ms;
   static constexpr Duration longest_poll = 25ms;
+  static constexpr int looks_per_wait = 8;
   static constexpr std::size_t most_holdings_kept = 64;
 
   Job read(Request& request) {
     Gate::hold(request);
     const std::uint64_t version = host_.shared.versions.of(request.key_hash);
     co_await Ask(inner_, request);
+    bool fill_awaited = true;
     if (request.reply.outcome == Outcome::miss) {
-      co_await await_fill(request, version);
+      fill_awaited = co_await await_fill(request, version);
     } else if (request.reply.outcome == Outcome::hit) {
-      if (previous_ && request.cacheable) previous_->keep(request, loop_.now());
+      if (previous_ && request.cacheable) previous_->keep(pool_name_hash_, request, loop_.now());
       if (early_refresh_ && dialect_.reads_plain_value(request) && early_refresh_->due(request))
         co_await refresh(request);
     }
     // A remembered miss would let the whole stampede through.
-    if (request.reply.outcome == Outcome::miss) request.cacheable = false;
+    if (request.reply.outcome == Outcome::miss && fill_awaited) request.cacheable = false;
     request.complete();
   }
 
-  // Leaves the final reply in the request, and says whether it is a hit.
+  // Leaves the final reply in the request, and says whether later misses of the key must come here too.
   Task<bool> await_fill(Request& request, std::uint64_t version) {
     const std::uint64_t key = lease_key(pool_, request);
     const TimePoint deadline = loop_.now() + settings_.wait;
+    bool waited = false;
     while (request.reply.outcome == Outcome::miss) {
       const Leases::Answer answer = leases_->claim(key, loop_.now(), settings_.wait);
       const bool in_time = loop_.now() < deadline && !loop_.stopping();
@@ -86,21 +88,25 @@ class Coalesce final : public Policy {
       } else if (answer.claim == Leases::Claim::granted) {
         if (fleet_) co_await contend_in_fleet(request, key, deadline);
         if (request.reply.outcome == Outcome::miss) grant(request, key);
-        break;
+        co_return true;
       } else if (answer.claim == Leases::Claim::taken && serve_previous(request)) {
-        break;
+        co_return true;
       } else if (answer.claim == Leases::Claim::useless || !in_time || holds_lease(*request.caller)) {
         passed_.add();
         expect_fill(key);
-        break;
+        co_return answer.claim != Leases::Claim::useless || settings_.drop_stale_fills;
       } else {
-        waited_.add();
-        co_await park(request, key, std::min(answer.expires, deadline));
+        if (!std::exchange(waited, true)) waited_.add();
+        // In a fleet the holder's fill may pass through another proxy, which wakes nobody here.
+        const TimePoint look_again = fleet_ ? loop_.now() + settings_.wait / looks_per_wait : deadline;
+        co_await park(request, key, std::min({answer.expires, deadline, look_again}));
       }
       version = host_.shared.versions.of(request.key_hash);
       co_await Ask(inner_, request);
     }
-    co_return request.reply.outcome == Outcome::hit;
+    // A fill that went another way has not ended the lease, which would then count as never filled.
+    if (waited && request.reply.outcome == Outcome::hit) leases_->end(key);
+    co_return true;
   }
 
   // This proxy's holder stands for all its readers, and polls while another proxy fills.
@@ -178,7 +184,7 @@ class Coalesce final : public Policy {
 
   bool serve_previous(Request& request) {
     if (!previous_ || !request.cacheable) return false;
-    auto reply = previous_->recall(request, loop_.now() - settings_.serve_stale);
+    auto reply = previous_->recall(pool_name_hash_, request, loop_.now() - settings_.serve_stale);
     if (!reply) return false;
     served_stale_.add();
     request.reply = *std::move(reply);
@@ -188,19 +194,22 @@ class Coalesce final : public Policy {
 
   Job write(Request& request) {
     const std::uint64_t key = lease_key(pool_, request);
-    const bool removes = request.kind == Kind::remove;
     const bool guarded = settings_.drop_stale_fills;
-    Leases::Fill fill = removes ? Leases::Fill() : leases_->take_fill(key, loop_.now());
+    const bool revokes = guarded && may_remove(request);
+    // A write that cannot be dropped must not pass for the fill, or the stale one would get in behind it.
+    const bool may_fill = guarded ? request.kind == Kind::store
+                                  : request.kind != Kind::remove && request.notice != Notice::before;
+    Leases::Fill fill = may_fill ? leases_->take_fill(key, loop_.now()) : Leases::Fill();
     if (fill.took && early_refresh_) early_refresh_->observe_rebuild(*fill.took);
-    if (fleet_ && guarded && (removes || fill.took)) {
+    if (fleet_ && guarded && (revokes || fill.took)) {
       co_await Gate::turn(request);
-      if (removes) {
+      if (revokes) {
         co_await fleet_->revoke(request);
       } else if (!fill.stale) {
         fill.stale = co_await fleet_->revoked(request);
       }
     }
-    if (guarded && fill.stale && request.kind == Kind::store) {
+    if (guarded && fill.stale) {
       dropped_.add();
       co_await Gate::turn(request);
       Request removal = dialect_.remove(request, request.key);
@@ -218,6 +227,7 @@ class Coalesce final : public Policy {
   std::optional<FleetLease> fleet_;
   std::unique_ptr<EarlyRefresh> early_refresh_;
   std::shared_ptr<PreviousValues> previous_;
+  const std::uint64_t pool_name_hash_ = hash_key(pool_.plan().settings->name);
   Counter& granted_ = counter("lease_granted");
   Counter& waited_ = counter("waited");
   Counter& passed_ = counter("missed_without_lease");

@@ -33,7 +33,8 @@ class HotKeys final : public Policy {
 
   void send(Request& request) override {
     if (round_ != host_.popularity.round()) review();
-    if (!request.cacheable || !(hot_.contains(request.key_hash) || pinned(request.key)))
+    if (!request.cacheable || request.wants_original ||
+        !(hot_.contains(request.key_hash) || pinned(request.key)))
       return inner_.send(request);
     const std::shared_ptr<Spread> spread = spread_of(request);
     const std::size_t rank = spread ? choose_rank(request, spread) : 0;
@@ -71,10 +72,14 @@ class HotKeys final : public Policy {
     });
   }
 
+  [[nodiscard]] std::uint64_t reads_so_far() const {
+    const RouteCounters& counters = stats_.workers[host_.index];
+    return counters.hits.get() + counters.misses.get();
+  }
+
   void review() {
     round_ = host_.popularity.round();
-    const RouteCounters& counters = stats_.workers[host_.index];
-    const std::uint64_t reads = counters.hits.get() + counters.misses.get();
+    const std::uint64_t reads = reads_so_far();
     const std::chrono::duration<double> elapsed = loop_.now() - std::exchange(reviewed_at_, loop_.now());
     const double route_rate =
         static_cast<double>(reads - std::exchange(reviewed_reads_, reads)) / elapsed.count();
@@ -166,9 +171,9 @@ class HotKeys final : public Policy {
   const config::HotKeys& settings_;
   const RouteStats& stats_;
   CopyKeeper keeper_;
-  std::uint64_t round_ = 0;
-  std::uint64_t reviewed_reads_ = 0;
-  TimePoint reviewed_at_;
+  std::uint64_t round_ = host_.popularity.round();
+  std::uint64_t reviewed_reads_ = reads_so_far();
+  TimePoint reviewed_at_ = loop_.now();
   boost::unordered_flat_set<std::uint64_t> hot_;
   boost::unordered_flat_map<std::uint64_t, std::shared_ptr<Spread>> spreads_;
   Counter& promotions_ = counter("promoted");

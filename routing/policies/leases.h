@@ -19,6 +19,11 @@ inline std::uint64_t lease_key(const Pool& pool, const Request& request) {
   return key_identity(request) + pool.plan().placement->fingerprint();
 }
 
+// Only a store is known to leave a value. A command that is announced counts once, before it runs.
+inline bool may_remove(const Request& write) {
+  return write.kind != Kind::store && write.notice < Notice::after;
+}
+
 // A parked reader. Any thread may wake it through its loop.
 class Sleeper final : public std::enable_shared_from_this<Sleeper>, Timer {
  public:
@@ -75,7 +80,7 @@ class Leases {
 
   // A reader has been told "miss", and may bring a value until `until`.
   void expect_fill(std::uint64_t key, TimePoint now, TimePoint until);
-  // The key is being deleted, so the values that are on their way may be out of date.
+  // The key may be about to be deleted, so the values that are on their way may be out of date.
   void revoke(std::uint64_t key, TimePoint now);
 
   struct Fill {
@@ -97,7 +102,9 @@ class Leases {
     std::uint32_t fills = 0;
     std::vector<Sleeper*> waiters;
 
-    [[nodiscard]] TimePoint needed_until() const { return std::max(expires, stale_until); }
+    [[nodiscard]] TimePoint needed_until() const {
+      return fills == 0 ? expires : std::max(expires, fills_until);
+    }
   };
   struct Set {
     std::mutex mutex;

@@ -61,6 +61,7 @@ class NearCache final : public Policy {
     const TimePoint started = loop_.now();
     Request probe = dialect_.ask_lifetime(request);
     probe.lane.resp3 = probe.lane.tracked = true;
+    request.wants_original = true;
     // Sent together, so that a fill adds no round trip. A write made elsewhere that falls between the two
     // may go unreported, and then shows within `max_staleness`.
     Together together;

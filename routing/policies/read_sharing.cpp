@@ -53,7 +53,8 @@ class ReadSharing final : public Policy {
   [[nodiscard]] bool may_join(const SharedRead& shared, const Request& request) const {
     const Request& leader = shared.leader;
     return shared.turn == loop_.turn() && shared.route == this && leader.lane == request.lane &&
-           leader.form == request.form && leader.bytes.view() == request.bytes.view() &&
+           leader.form == request.form && (leader.wants_original || !request.wants_original) &&
+           leader.bytes.view() == request.bytes.view() &&
            shared.version == host_.shared.versions.of(request.key_hash) && router_.settled();
   }
 

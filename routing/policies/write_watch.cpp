@@ -28,7 +28,7 @@ class WriteWatch final : public Policy {
   Job write(Request& request) {
     versions_.raise(request.key_hash);
     const std::uint64_t key = lease_key(pool_, request);
-    if (leases_ && request.kind == Kind::remove) leases_->revoke(key, loop_.now());
+    if (leases_ && may_remove(request)) leases_->revoke(key, loop_.now());
     co_await Ask(inner_, request);
     versions_.raise(request.key_hash);
     if (leases_ && request.notice != Notice::before) leases_->end(key);
