@@ -1,4 +1,4 @@
-// sluice-bench: the load generator, the bare forwarder and the delay relay that bench/run drives.
+// sluice-bench: the load generator, the bare forwarder, the delay relay and the eviction comparison.
 #include <sys/prctl.h>
 
 #include <CLI/CLI.hpp>
@@ -6,6 +6,7 @@
 #include <iostream>
 #include <map>
 
+#include "bench/eviction/eviction.h"
 #include "bench/load/dataset.h"
 #include "bench/load/options.h"
 #include "bench/relay/relay.h"
@@ -80,6 +81,9 @@ int run_command(int argc, char** argv) {
   delay.add_option("--microseconds", microseconds);
   delay.add_option("ports", ports)->required();
   delay.callback([&] { run_delay_relay(ports, std::chrono::microseconds(microseconds)); });
+
+  app.add_subcommand("eviction", "Compare ways to choose what the near cache keeps")
+      ->callback(compare_evictions);
 
   CLI11_PARSE(app, argc, argv);
   return 0;
