@@ -53,13 +53,12 @@ def stored_on(server: Server, key: str) -> str | None:
         return client.get(key)
 
 
-def read_shares(fleet: Fleet, keys: list[str]) -> list[float]:
+def read_shares(fleet: Fleet, client: Client, keys: list[str]) -> list[float]:
     """Reads the keys through Sluice, and returns each server's share of the work."""
     before = [server.reads() for server in fleet.servers]
-    with fleet.connect() as client:
-        for key in keys:
-            if client.get(key) is None:
-                raise Failure(f"{key} was written, but missed")
+    for key in keys:
+        if client.get(key) is None:
+            raise Failure(f"{key} was written, but missed")
     reads = [server.reads() - start for server, start in zip(fleet.servers, before)]
     return [count / sum(reads) for count in reads]
 
@@ -77,7 +76,7 @@ def show_sharding(fleets: list[Fleet]) -> None:
         with fleet.connect() as client:
             for key in keys:
                 client.set(key, "a profile")
-        print_shares(fleet, f"Reads on each {fleet.protocol} server:", read_shares(fleet, keys))
+            print_shares(fleet, f"Reads on each {fleet.protocol} server:", read_shares(fleet, client, keys))
 
 
 def show_failover(fleet: Fleet) -> None:
@@ -135,12 +134,13 @@ def show_stampede(fleet: Fleet) -> None:
 
 def show_hot_key(fleet: Fleet) -> None:
     print("\n4. A hot key: one Redis key is read flat out.")
+    # Each worker finds hot keys for itself, so the reads stay on one connection.
     with fleet.connect() as client:
         client.set("plain:celebrity", "news")
         client.set("celebrity", "news")
-    print_shares(fleet, "Without hot_keys:", read_shares(fleet, ["plain:celebrity"] * 1000))
-    wait_until(lambda: max(read_shares(fleet, ["celebrity"] * 1000)) < 0.5, "the hot key to spread")
-    print_shares(fleet, "With hot_keys:", read_shares(fleet, ["celebrity"] * 1000))
+        print_shares(fleet, "Without hot_keys:", read_shares(fleet, client, ["plain:celebrity"] * 1000))
+        wait_until(lambda: max(read_shares(fleet, client, ["celebrity"] * 1000)) < 0.5, "the hot key to spread")
+        print_shares(fleet, "With hot_keys:", read_shares(fleet, client, ["celebrity"] * 1000))
 
 
 def keep_busy(fleets: list[Fleet]) -> None:

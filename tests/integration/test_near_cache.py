@@ -26,6 +26,15 @@ class Rig:
     def read(self):
         return self.client.get("key")
 
+    def read_and_release(self):
+        """A read while the relay holds replies back, which it stops doing once the proxy asks the server."""
+        before = len(self.relay.requests)
+        self.client.send(self.client.get_request("key"))
+        wait_until(lambda: self.client.has_input() or len(self.relay.requests) > before)
+        if len(self.relay.requests) > before:
+            self.relay.heal()
+        return self.client.read_value()
+
     def warm(self):
         make_near(self.proxy, self.read)
 
@@ -106,19 +115,9 @@ def test_a_reload_brings_back_no_old_entry(rig):
 
 def test_a_write_elsewhere_shows_within_max_staleness(lab, protocol):
     rig = Rig(lab, protocol, max_staleness="300ms")
-    rig.relay.hold("replies", new_connections=False)
+    rig.relay.hold("replies")  # Redis would report the change
     rig.direct.set("key", "new")
-    # The server's word of the change is held back, so only age can send a read to it.
-    before = len(rig.relay.requests)
-
-    def asks_the_server():
-        rig.client.send(rig.client.get_request("key"))
-        wait_until(lambda: rig.client.has_input() or len(rig.relay.requests) > before)
-        if len(rig.relay.requests) > before:
-            rig.relay.heal()
-        return rig.client.read_value()
-
-    assert_gone_within(0.3, asks_the_server, b"old")
+    assert_gone_within(0.3, rig.read_and_release, b"old")
 
 
 def test_redis_reports_a_write_or_a_flush_made_elsewhere(lab):
@@ -151,17 +150,13 @@ def test_it_is_never_filled_from_a_hot_keys_copy(lab):
         wait_until(lambda: client.get("key") == b"%d" % number)
 
 
-def test_an_entry_never_outlives_its_key(lab, protocol):
+def test_an_entry_never_outlives_its_keys_time_to_live(lab, protocol):
     rig = Rig(lab, protocol)
-    rig.client.set("key", "brief", ttl=3 if protocol == "memcached" else 1)
+    ttl = 3 if protocol == "memcached" else 2
+    rig.client.set("key", "brief", ttl)
     rig.warm()
     rig.relay.hold("replies")  # Redis would report the expiry
-    wait_until(lambda: rig.direct.get("key") is None, "the key to expire")
-    before = len(rig.relay.requests)
-    rig.client.send(rig.client.get_request("key"))
-    wait_until(lambda: rig.client.has_input() or len(rig.relay.requests) > before)
-    rig.relay.heal()
-    assert rig.client.read_value() is None
+    assert_gone_within(ttl + 0.5, rig.read_and_release, b"brief")
 
 
 def test_databases_versions_and_commands_have_their_own_entries(lab):
