@@ -55,7 +55,7 @@ class CountedSieve {
 template <class Cache>
 std::string replay(const Trace& trace, std::size_t entries, bool guarded) {
   Cache cache(entries);
-  routing::Doorkeeper doorkeeper;
+  routing::Doorkeeper doorkeeper(entries);
   TimePoint now;
   double hits = 0;
   double fills = 0;
