@@ -230,7 +230,7 @@ class Service::Control final : routing::Timer {
     if (const std::uint64_t newest = shared_.last_client_id; std::exchange(newest_client_, newest) != newest)
       quiet_from_ = loop_.now() + quiet_before_stopping;
     const bool clients_have_left = shared_.clients == 0 && loop_.now() >= quiet_from_;
-    if (stop_at_ && (clients_have_left || loop_.now() >= *stop_at_)) {
+    if (stop_at_ && ((clients_have_left && shared_.owed_requests == 0) || loop_.now() >= *stop_at_)) {
       log::info("stopped");
       return loop_.quit();
     }
@@ -240,6 +240,7 @@ class Service::Control final : routing::Timer {
       log::info("ready, with {} workers", workers_.size());
     }
     if (watch_.changed()) reload();
+    if (loop_.now() >= plan_->lighter_at && shared_.settled_generation != 0) on_members_changed();
     housekeeper_.tick(*plan_, loop_.now());
     loop_.set_timer(*this, loop_.now() + control_tick);
   }

@@ -12,7 +12,9 @@ WorkerThread::WorkerThread(routing::Shared& shared, std::size_t index, pipeline:
       worker_(std::make_unique<pipeline::Worker>(loop_, shared, index, dialer_, protocols)),
       thread_([this, index] {
         ::pthread_setname_np(::pthread_self(), ("worker-" + std::to_string(index)).c_str());
+        worker_->web = &web_.emplace(*worker_);
         loop_.run();
+        web_.reset();
         memory::keep_spares(0);
         worker_.reset();
         memory::drop_spares();

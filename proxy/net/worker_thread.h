@@ -5,6 +5,7 @@
 
 #include "proxy/net/dialer.h"
 #include "proxy/net/event_loop.h"
+#include "proxy/net/web_client.h"
 #include "proxy/pipeline/worker.h"
 #include "routing/core/descriptor.h"
 
@@ -28,6 +29,7 @@ class WorkerThread final {
   Dialer dialer_;
   std::shared_ptr<TlsContexts> contexts_;
   std::unique_ptr<pipeline::Worker> worker_;
+  std::optional<WebClient> web_;
   std::thread thread_;
 };
 

@@ -43,6 +43,10 @@ Task<routing::Reply> flush_everything(Client& client, const routing::Request& re
     co_return client.dialect().refusal("flushing is off; set allow_flush: true on listener " + listener.name);
   }
   routing::Versions& versions = client.worker().shared.versions;
+  const routing::FillGuard::Write no_copies(client.worker().shared.warming);
+  const routing::FillGuard::Write no_loads(client.worker().shared.loading);
+  co_await no_copies.wait(client.worker().loop);
+  co_await no_loads.wait(client.worker().loop);
   versions.raise_all();
   const auto servers = servers_of(client.routes().pools_with_copies());
   const auto replies = co_await broadcast(request, servers);

@@ -45,6 +45,7 @@ void Worker::install(std::shared_ptr<const routing::Plan> plan, std::function<vo
 
 void Worker::run_deferred() {
   std::erase_if(retired_, [](const auto& router) { return !router->held(); });
+  shared.drained_generations[index] = (retired_.empty() ? router_ : retired_.front())->plan().generation;
   if (retired_.empty() && on_drained_) std::exchange(on_drained_, nullptr)();
 }
 

@@ -29,7 +29,7 @@ class Worker final : public routing::Host, routing::Deferred, routing::Timer {
   // Closes all connections and ends all work.
   void stop();
 
-  [[nodiscard]] routing::Router& router() const { return *router_; }
+  [[nodiscard]] routing::Router& router() const override { return *router_; }
   [[nodiscard]] const routing::Plan& plan() const { return router_->plan(); }
   [[nodiscard]] const routing::Budget& budget() const { return budget_; }
   [[nodiscard]] Network& network() const { return network_; }

@@ -41,6 +41,8 @@ class Dialect {
   [[nodiscard]] virtual bool reads_plain_value(const Request& read) const = 0;
   // What a server would answer this store, or this removal of an absent key.
   [[nodiscard]] virtual Reply acknowledgement(const Request& write) const = 0;
+  // What a server would answer a read of a plain value that had just been `put`. Its token matches nothing.
+  [[nodiscard]] virtual Reply hit(const Request& read, std::string_view value) const = 0;
 
   // A reserved name that belongs to `key` and is legal whatever the key's length and bytes.
   [[nodiscard]] virtual Bytes sibling(std::string_view purpose, std::string_view key) const = 0;
@@ -60,6 +62,16 @@ class Dialect {
   [[nodiscard]] virtual Request ask_lifetime(const Request& subject) const = 0;
   // Reads a hit: never more than the true time, and Duration::max() for a key that does not expire.
   [[nodiscard]] virtual Duration lifetime(const Reply& hit) const = 0;
+
+  // Reads the whole of the subject's key, of whatever type, to be stored elsewhere. A miss when it is absent.
+  [[nodiscard]] virtual Request export_key(const Request& subject) const = 0;
+  // As `lifetime`, and zero for a value that must not be copied.
+  [[nodiscard]] virtual Duration exported_lifetime(const Reply& hit) const = 0;
+  // Gives back what an export that hit took from the key's other readers, if anything.
+  [[nodiscard]] virtual std::optional<Request> undo_export(const Request& exported) const = 0;
+  // Stores what was exported, unless the key exists: that is a miss or an error.
+  [[nodiscard]] virtual Request import_key(const Request& exported, std::optional<Duration> ttl,
+                                           Duration unix_time) const = 0;
 
   // Rewrites a write, or a notice after one, so that the key's expiry time follows `rule`.
   virtual void limit_expiry(Request& write, const ExpiryRule& rule) const = 0;

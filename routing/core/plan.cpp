@@ -4,6 +4,7 @@
 #include <set>
 
 #include "config/values.h"
+#include "routing/core/handovers.h"
 
 namespace sluice::routing {
 namespace {
@@ -46,12 +47,17 @@ PoolPlan plan_pool(const config::Pool& settings, const PlanInputs& inputs, const
   for (const auto& member : pool.membership.members) {
     pool.states.push_back(obtain_state(settings, member.address, shared));
   }
+  if (previous != nullptr && previous->pools.contains(settings.name)) {
+    keep_earlier_placements(pool, previous->pools.at(settings.name), inputs.now);
+  }
   return pool;
 }
 
 void merge_duties(WriteDuties& duties, const WriteDuties& more) {
   duties.raise_versions |= more.raise_versions;
   duties.end_leases |= more.end_leases;
+  duties.guard_loads |= more.guard_loads;
+  duties.warmed_pools.insert(more.warmed_pools.begin(), more.warmed_pools.end());
   if (!more.copies) return;
   if (!duties.copies) duties.copies = config::HotKeys{.copies = 0, .ttl = {}};
   duties.copies->copies = std::max(duties.copies->copies, more.copies->copies);
@@ -63,11 +69,17 @@ std::map<std::string_view, WriteDuties> duties_by_pool(const Plan& plan) {
   std::map<std::string_view, WriteDuties> by_pool;
   for (const auto& listener : plan.table->listeners) {
     for (const auto& route : listener.routes) {
-      const WriteDuties asked{.raise_versions = route.near_cache || route.coalesce,
-                              .end_leases = route.coalesce.has_value(),
-                              .copies = route.hot_keys};
+      WriteDuties asked{.raise_versions = route.near_cache || route.coalesce,
+                        .end_leases = route.coalesce.has_value(),
+                        .copies = route.hot_keys,
+                        .guard_loads = route.origin.has_value()};
+      if (has_warm_sources(route, plan)) asked.warmed_pools.insert(route.pool);
       merge_duties(by_pool[route.pool], asked);
       for (const auto name : pools_of(route)) merge_duties(by_pool[name], {asked.raise_versions});
+      if (route.replicas) {
+        for (const auto& name : route.replicas->pools)
+          merge_duties(by_pool[name], {.guard_loads = asked.guard_loads});
+      }
     }
   }
   std::map<const Journal*, WriteDuties> by_server;
@@ -87,8 +99,13 @@ void plan_listeners(Plan& plan, Shared& shared) {
     std::vector<RoutePlan> routes;
     for (const auto& route : listener.routes) {
       prefixes.push_back(route.prefix);
+      WriteDuties own = duties[route.pool];
+      for (const auto name : pools_with_values(route)) {
+        merge_duties(
+            own, {.raise_versions = duties[name].raise_versions, .guard_loads = duties[name].guard_loads});
+      }
       routes.push_back(
-          {&route, duties[route.pool],
+          {&route, std::move(own),
            shared.registry.obtain<RouteStats>(listener.name + '\n' + route.prefix, shared.workers)});
     }
     plan.listeners.push_back(
@@ -104,6 +121,9 @@ void keep_orphaned_journals(Plan& plan, const Plan& previous) {
   // Empty ones too: requests that still follow the previous plan may yet add to them.
   for (const auto& [name, pool] : previous.pools) {
     for (const auto& state : pool.states) orphans.insert(state->journal);
+    for (const PoolPlan& earlier : pool.earlier) {
+      for (const auto& state : earlier.states) orphans.insert(state->journal);
+    }
   }
   for (const auto& [name, pool] : plan.pools) {
     for (const auto& state : pool.states) orphans.erase(state->journal);
@@ -113,11 +133,16 @@ void keep_orphaned_journals(Plan& plan, const Plan& previous) {
 
 }  // namespace
 
-std::vector<std::string_view> pools_of(const config::Route& route) {
+std::vector<std::string_view> pools_with_values(const config::Route& route) {
   std::vector<std::string_view> names{route.pool};
-  if (route.failover && !route.failover->gutter.empty()) names.emplace_back(route.failover->gutter);
   if (route.replicas) names.insert(names.end(), route.replicas->pools.begin(), route.replicas->pools.end());
   if (route.warm_up) names.emplace_back(route.warm_up->from);
+  return names;
+}
+
+std::vector<std::string_view> pools_of(const config::Route& route) {
+  std::vector<std::string_view> names = pools_with_values(route);
+  if (route.failover && !route.failover->gutter.empty()) names.emplace_back(route.failover->gutter);
   if (route.shadow) names.emplace_back(route.shadow->pool);
   return names;
 }
@@ -131,6 +156,7 @@ std::shared_ptr<const Plan> make_plan(const PlanInputs& inputs, const Plan* prev
     plan->pools.emplace(name, plan_pool(pool, inputs, previous, shared));
   }
   plan_listeners(*plan, shared);
+  plan_handovers(*plan, previous, inputs.now);
   if (previous != nullptr) keep_orphaned_journals(*plan, *previous);
   shared.registry.forget_unused();
   return plan;

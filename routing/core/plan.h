@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,19 +30,26 @@ struct PoolPlan {
   Membership membership;  // empty until discovery has answered
   std::shared_ptr<const Placement> placement;
   std::vector<std::shared_ptr<ServerState>> states;  // one per member
+  // The placements that were replaced within `resize_window`, newest first. Each counts `until` a time.
+  std::vector<PoolPlan> earlier;
+  TimePoint until = TimePoint::max();
 };
 
 // What other routes to the same servers ask of a route's writes, even if it has no policy of its own.
 struct WriteDuties {
-  bool raise_versions = false;            // some route keeps replies in memory, or fills
-  bool end_leases = false;                // some route coalesces
-  std::optional<config::HotKeys> copies;  // some route spreads hot keys; the widest settings
+  bool raise_versions = false;              // some route keeps replies in memory, or fills
+  bool end_leases = false;                  // some route coalesces
+  std::optional<config::HotKeys> copies;    // some route spreads hot keys; the widest settings
+  bool guard_loads = false;                 // some route has an origin
+  std::set<std::string_view> warmed_pools;  // those of the routes that warm up or are in a resize window
 };
 
 struct RoutePlan {
   const config::Route* settings;
   WriteDuties duties;
   std::shared_ptr<RouteStats> stats;
+  // The plan that last changed where the route's writes must go. Its requests wait for older plans to drain.
+  std::uint64_t handover = 0;
 };
 
 struct ListenerPlan {
@@ -67,6 +75,8 @@ struct Plan {
   std::vector<ListenerPlan> listeners;
   // Journals of servers that have left the table, kept in case they come back.
   std::vector<std::shared_ptr<Journal>> orphaned_journals;
+  // From then on, the same table gives a plan with less to do: a window has ended, or a handover.
+  TimePoint lighter_at = TimePoint::max();
 };
 
 struct PlanInputs {
@@ -78,6 +88,8 @@ struct PlanInputs {
 
 // The route's own pool, then every other that may hold its keys.
 std::vector<std::string_view> pools_of(const config::Route& route);
+// Of those, the ones whose values are served for as long as they last: no gutter and no shadow.
+std::vector<std::string_view> pools_with_values(const config::Route& route);
 
 // `previous` may be null. Throws when a stored journal cannot be opened.
 std::shared_ptr<const Plan> make_plan(const PlanInputs& inputs, const Plan* previous, Shared& shared);

@@ -99,6 +99,8 @@ struct Request {
   // A replica of a Cluster or Sentinel pool may answer.
   bool replica_allowed : 1 = false;
   bool resent : 1 = false;
+  // The proxy's own store of a whole value, if there is none. A server that misses it misses no change.
+  bool fill : 1 = false;
 
   // The protocol's own notes on how the reply is framed and what the command is.
   std::uint8_t form = 0;

@@ -27,6 +27,16 @@ ListenerRoutes::ListenerRoutes(Router& router, const ListenerPlan& plan) : route
   }
 }
 
+std::vector<Pool*> ListenerRoutes::pools_with_copies() const {
+  std::vector<Pool*> pools = pools_with_copies_;
+  for (const Pool* pool : pools_with_copies_) {
+    for (const auto& earlier : router_.earlier_pools(pool->plan().settings->name)) {
+      if (router_.host().loop.now() < earlier->plan().until) pools.push_back(earlier.get());
+    }
+  }
+  return pools;
+}
+
 Reply ListenerRoutes::no_route(std::string_view key) const {
   return router_.host()
       .dialect(settings().protocol)
@@ -36,11 +46,15 @@ Reply ListenerRoutes::no_route(std::string_view key) const {
 }
 
 Router::Router(Host& host, std::shared_ptr<const Plan> plan) : host_(host), plan_(std::move(plan)) {
-  for (const auto& [name, pool] : plan_->pools) {
+  const auto make_pool = [&](const PoolPlan& pool) {
     std::vector<std::shared_ptr<Server>> servers;
     servers.reserve(pool.states.size());
     for (const auto& state : pool.states) servers.push_back(host.server(*pool.settings, state));
-    pools_[name] = std::make_unique<Pool>(pool, std::move(servers), host.dialect(pool.settings->protocol));
+    return std::make_unique<Pool>(pool, std::move(servers), host.dialect(pool.settings->protocol));
+  };
+  for (const auto& [name, pool] : plan_->pools) {
+    pools_[name] = make_pool(pool);
+    std::ranges::transform(pool.earlier, std::back_inserter(earlier_pools_[name]), make_pool);
   }
   for (const ListenerPlan& listener : plan_->listeners) {
     listeners_.push_back(std::make_unique<ListenerRoutes>(*this, listener));

@@ -14,6 +14,7 @@
 #include "routing/core/policy.h"
 #include "routing/core/pool.h"
 #include "routing/core/popularity.h"
+#include "routing/core/web.h"
 
 namespace sluice::routing {
 
@@ -25,6 +26,8 @@ class Host {
 
   virtual std::shared_ptr<Server> server(const config::Pool& pool, std::shared_ptr<ServerState> state) = 0;
   [[nodiscard]] virtual const Dialect& dialect(config::Protocol protocol) const = 0;
+  // Of the newest table.
+  [[nodiscard]] virtual Router& router() const = 0;
   // Nothing uses some router any more.
   virtual void on_router_idle() = 0;
 
@@ -34,6 +37,7 @@ class Host {
   Popularity popularity;
   Gate gate;
   Registry registry;  // for this worker's own objects
+  Web* web = nullptr;
 
  protected:
   ~Host() = default;
@@ -50,6 +54,7 @@ class Entrance final : public Route {
         plan_.settings->read_from == config::ReadFrom::replica && !request.writes() && !request.carries_token;
     if (plain()) return pool_.send(request);
     request.key_hash = hash_key(request.key);
+    if (request.caller == nullptr) return policies_.back()->send(request);
     host_.gate.enter(request, *policies_.back());
   }
 
@@ -88,8 +93,9 @@ class ListenerRoutes {
 
   // The pools that the routes name as their own, each once.
   [[nodiscard]] const std::vector<Pool*>& pools() const { return pools_; }
-  // Those, and every other pool that holds these routes' keys: gutters, replicas, warm pools, shadows.
-  [[nodiscard]] const std::vector<Pool*>& pools_with_copies() const { return pools_with_copies_; }
+  // Those, and every other pool that holds these routes' keys: gutters, replicas, warm pools, shadows,
+  // and placements within their resize window.
+  [[nodiscard]] std::vector<Pool*> pools_with_copies() const;
   [[nodiscard]] bool plain() const { return plain_; }
   [[nodiscard]] const config::Listener& settings() const { return *plan_.settings; }
   [[nodiscard]] const ListenerPlan& plan() const { return plan_; }
@@ -131,6 +137,10 @@ class Router {
   [[nodiscard]] Host& host() const { return host_; }
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] Pool& pool(std::string_view name) const { return *pools_.find(name)->second; }
+  // One for each of the pool's PoolPlan::earlier.
+  [[nodiscard]] const std::vector<std::unique_ptr<Pool>>& earlier_pools(std::string_view name) const {
+    return earlier_pools_.find(name)->second;
+  }
   // Null when the table has no such listener.
   [[nodiscard]] ListenerRoutes* listener(const config::Address& address) const;
 
@@ -146,6 +156,7 @@ class Router {
   Host& host_;
   std::shared_ptr<const Plan> plan_;
   std::map<std::string_view, std::unique_ptr<Pool>> pools_;
+  std::map<std::string_view, std::vector<std::unique_ptr<Pool>>> earlier_pools_;
   std::vector<std::unique_ptr<ListenerRoutes>> listeners_;
   std::size_t holds_ = 0;
   bool retired_ = false;

@@ -80,7 +80,8 @@ class Failover final : public Policy {
 
     const bool whole = request.kind != Kind::update;
     const bool sendable = !may_have_landed && request.notice == Notice::none;
-    if (gutter_ != nullptr && sendable && (whole || settings_.writes == config::Failover::Writes::all)) {
+    if (gutter_ != nullptr && sendable &&
+        (whole || request.fill || settings_.writes == config::Failover::Writes::all)) {
       bool usable = true;
       if (!whole) usable = co_await make_usable(request, marks, moment);
       if (usable) {

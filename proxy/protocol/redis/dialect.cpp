@@ -79,6 +79,10 @@ routing::Reply Dialect::acknowledgement(const Request& write) const {
   return write.kind == Kind::remove ? literal_reply(":0\r\n") : ok_reply();
 }
 
+routing::Reply Dialect::hit(const Request& /*read*/, std::string_view value) const {
+  return bulk_reply(value);
+}
+
 Bytes Dialect::sibling(std::string_view purpose, std::string_view key) const {
   // The key's own hash tag, or else the whole key as one, keeps a sibling in the key's Cluster slot.
   if (key.find_first_of("{}") != std::string_view::npos) {
@@ -128,6 +132,30 @@ Duration Dialect::lifetime(const Reply& hit) const {
   constexpr std::chrono::milliseconds as_good_as_for_ever = std::chrono::years(100);
   const std::chrono::milliseconds left(Reader(hit.bytes).integer());
   return left < 0ms ? Duration::max() : std::min(left, as_good_as_for_ever);
+}
+
+routing::Request Dialect::export_key(const Request& subject) const {
+  Request request = routed_like(
+      subject, Kind::read,
+      Bytes::join({encode_command({"DUMP", subject.key}), encode_command({"PTTL", subject.key})}));
+  request.replies = 2;
+  return request;
+}
+
+Duration Dialect::exported_lifetime(const Reply& hit) const {
+  Reader reader(hit.bytes);
+  reader.value();
+  // The key may have expired between the two commands.
+  if (reader.type() != ':' || reader.rest().starts_with(":-2")) return Duration::zero();
+  return lifetime({hit.outcome, hit.bytes.slice(reader.rest())});
+}
+
+routing::Request Dialect::import_key(const Request& exported, std::optional<Duration> ttl,
+                                     Duration /*unix_time*/) const {
+  const std::string milliseconds = ttl ? ttl_argument(*ttl) : "0";
+  return routed_like(
+      exported, Kind::update,
+      encode_command({"RESTORE", exported.key, milliseconds, Reader(exported.reply.bytes).text()}));
 }
 
 }  // namespace sluice::redis

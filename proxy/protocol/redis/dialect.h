@@ -14,6 +14,7 @@ class Dialect final : public routing::Dialect {
   std::optional<Reply> miss(const Request& read) const override;
   bool reads_plain_value(const Request& read) const override;
   Reply acknowledgement(const Request& write) const override;
+  Reply hit(const Request& read, std::string_view value) const override;
 
   Bytes sibling(std::string_view purpose, std::string_view key) const override;
   Request remove(const Request& subject, std::string_view name) const override;
@@ -24,6 +25,10 @@ class Dialect final : public routing::Dialect {
   Request append(const Request& subject, std::string_view name, std::string_view value) const override;
   Request ask_lifetime(const Request& subject) const override;
   Duration lifetime(const Reply& hit) const override;
+  Request export_key(const Request& subject) const override;
+  Duration exported_lifetime(const Reply& hit) const override;
+  std::optional<Request> undo_export(const Request& /*exported*/) const override { return std::nullopt; }
+  Request import_key(const Request& exported, std::optional<Duration> ttl, Duration unix_time) const override;
   void limit_expiry(Request& write, const routing::ExpiryRule& rule) const override;
 
   // Redis has no tokens.

@@ -59,6 +59,7 @@ std::optional<Reply> Footprint::add_command(const routing::ListenerRoutes& route
   if (!key_positions(command, words, positions)) return std::nullopt;
   for (const std::uint32_t position : positions) {
     if (auto refusal = add_key(routes, bytes.slice(words[position]), command.writes())) return refusal;
+    keys_.back().removed = command.effect == Effect::remove;
   }
   const routing::Entrance* first = positions.empty() ? nullptr : routes.match(words[positions.front()]);
   const std::string_view reason = refusal_of(
@@ -118,7 +119,9 @@ Task<bool> Footprint::announce(pipeline::Client& client, Notice notice, routing:
       notices.push_back({.key = key->name,
                          .caller = &client.caller(),
                          .lane = lane_,
-                         .kind = key->written ? routing::Kind::update : routing::Kind::read,
+                         .kind = key->removed   ? routing::Kind::remove
+                                 : key->written ? routing::Kind::update
+                                                : routing::Kind::read,
                          .notice = notice,
                          .noticed_server = shard_.server});
       together.send(*entrance, notices.back());

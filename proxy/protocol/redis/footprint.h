@@ -45,6 +45,7 @@ class Footprint {
   struct Key {
     Bytes name;
     bool written;
+    bool removed = false;
   };
 
   Task<bool> announce(pipeline::Client& client, routing::Notice notice, routing::Request& request) const;

@@ -1,0 +1,203 @@
+// replicas: keeps the same keys in several pools.
+//
+// Reads   go to the first pool that can answer.
+// Writes  that replace or remove a whole value go to every pool. Any other runs on the first pool that can
+//         take it, and the key is then deleted from the rest.
+// A server that missed a write has the key journaled, and forgets it before it is asked again.
+#include <algorithm>
+
+#include "routing/core/ask.h"
+#include "routing/policies/journaling.h"
+#include "routing/policies/policies.h"
+#include "routing/policies/token_mask.h"
+#include "routing/policies/write_race.h"
+
+namespace sluice::routing {
+namespace {
+
+class Replicas final : public Policy {
+ public:
+  Replicas(const Site& site, const config::Replicas& settings)
+      : Policy(site, "replicas"),
+        pools_{&pool_},
+        races_(host_.shared.registry.obtain<WriteRace::Table>("")),
+        journaling_(router_, dialect_, counter("journal_refusal")) {
+    for (const auto& name : settings.pools) pools_.push_back(&router_.pool(name));
+    for (const Pool* pool : pools_) Journaling::prepare(*pool);
+  }
+
+  void send(Request& request) override {
+    if (request.writes()) {
+      write(request);
+    } else {
+      read(request);
+    }
+  }
+
+  [[nodiscard]] Shard locate(std::string_view key, Lane lane) const override {
+    const Request subject{.key = Bytes::copy(key), .lane = lane};
+    for (const Pool* pool : pools_) {
+      const Shard shard = pool->locate(key);
+      if (shard.server != nullptr && shard.server->state().admits(subject)) return shard;
+    }
+    return pool_.locate(key);
+  }
+
+ private:
+  // One pool's part in a write.
+  struct Leg {
+    Pool* pool;
+    Server* server;
+    Request request;
+  };
+  using Legs = Vector<Leg>;
+
+  Job read(Request& request) {
+    for (Pool* pool : pools_) {
+      Server* server = pool->locate(request.key).server;
+      if (server == nullptr) continue;
+      Request copy = copy_for(*server, request);
+      co_await Ask(*pool, copy);
+      request.reply = reply_from(*server, copy);
+      request.cacheable = copy.cacheable;
+      if (request.reply.server_failed()) continue;
+      if (pool != &pool_) read_elsewhere_.add();
+      break;
+    }
+    if (request.reply.outcome == Outcome::error && request.reply.bytes.empty())
+      request.reply = pool_.no_members();
+    request.complete();
+  }
+
+  Job write(Request& request) {
+    co_await Gate::turn(request);
+    Reply reply = co_await write_everywhere(request);
+    request.complete(std::move(reply));
+  }
+
+  Task<Reply> write_everywhere(const Request& request) {
+    const WriteRace race(*races_, request, host_.index);
+    Legs legs;
+    for (Pool* pool : pools_) {
+      Server* server = pool->locate(request.key).server;
+      // A server that is not known yet could not be told later what it missed.
+      if (server == nullptr) co_return pool->no_members();
+      legs.push_back({pool, server, {}});
+    }
+    if (request.notice >= Notice::after) co_return co_await follow_command(request, legs);
+
+    // A full journal must refuse the write before any pool has taken it.
+    const auto away = [&](const Leg& leg) { return !leg.server->state().admits(request); };
+    if (!request.fill && !std::ranges::all_of(legs, away)) {
+      for (const Leg& leg : legs) {
+        if (!away(leg)) continue;
+        if (auto refusal = journaling_.add(*leg.server, request, false)) co_return *refusal;
+      }
+    }
+    const bool whole = request.notice == Notice::none && (request.kind != Kind::update || request.fill);
+    if (!whole) co_return co_await update(request, legs);
+    co_return co_await replace(request, legs, race);
+  }
+
+  Task<Reply> replace(const Request& request, Legs& legs, const WriteRace& race) {
+    Together together;
+    for (Leg& leg : legs) together.send(*leg.pool, leg.request = copy_for(*leg.server, request));
+    co_await together.replies();
+    const auto first =
+        std::ranges::find_if(legs, [](const Leg& leg) { return leg.request.reply.succeeded(); });
+    const bool taken = first != legs.end();
+    std::optional<Reply> refusal = journal_failures(legs, taken && !request.fill);
+    if (!refusal && taken && request.kind == Kind::store && race.contested()) {
+      raced_.add();
+      refusal = co_await remove_from_rest(request, legs, first->server);
+    }
+    if (refusal) co_return *refusal;
+    if (taken) co_return reply_from(*first->server, first->request);
+    const auto reached = std::ranges::find_if(
+        legs, [](const Leg& leg) { return leg.request.reply.outcome != Outcome::unreached; });
+    co_return (reached == legs.end() ? legs.front() : *reached).request.reply;
+  }
+
+  Task<Reply> update(const Request& request, Legs& legs) {
+    Reply reply;
+    for (const Leg& leg : legs) {
+      Request copy = copy_for(*leg.server, request);
+      co_await Ask(*leg.pool, copy);
+      reply = reply_from(*leg.server, copy);
+      if (reply.outcome == Outcome::unreached) continue;
+      if (request.notice == Notice::before) break;
+      if (reply.outcome == Outcome::unknown) journaling_.add(*leg.server, request, true);
+      // Even an error may follow a change, as a script's does.
+      const std::optional<Reply> refusal = co_await remove_from_rest(request, legs, leg.server);
+      co_return refusal.value_or(reply);
+    }
+    co_return reply;
+  }
+
+  // The notice may carry commands of its own, which belong where the announced one ran.
+  Task<Reply> follow_command(const Request& notice, Legs& legs) {
+    const Server* keeper = nullptr;
+    for (const Leg& leg : legs) {
+      if (leg.server != notice.noticed_server) continue;
+      keeper = leg.server;
+      Request copy = notice.duplicate();
+      co_await Ask(*leg.pool, copy);
+      if (notice.notice == Notice::after_failure || copy.reply.server_failed()) {
+        journaling_.add(*leg.server, notice, true);
+      }
+    }
+    const std::optional<Reply> refusal = co_await remove_from_rest(notice, legs, keeper);
+    co_return refusal.value_or(Reply{Outcome::hit});
+  }
+
+  Task<std::optional<Reply>> remove_from_rest(const Request& subject, const Legs& legs,
+                                              const Server* keeper) {
+    Legs rest;
+    for (const Leg& leg : legs) {
+      if (leg.server != keeper) rest.push_back({leg.pool, leg.server, dialect_.remove(subject, subject.key)});
+    }
+    Together together;
+    for (Leg& leg : rest) together.send(*leg.pool, leg.request);
+    co_await together.replies();
+    co_return journal_failures(rest, true);
+  }
+
+  // A write that may yet land is journaled in any case; one that did not, when the key `changed` elsewhere.
+  std::optional<Reply> journal_failures(const Legs& legs, bool changed) {
+    std::optional<Reply> refusal;
+    for (const Leg& leg : legs) {
+      const bool in_doubt = leg.request.reply.outcome == Outcome::unknown;
+      if (leg.request.reply.succeeded() || !(changed || in_doubt)) continue;
+      journaled_.add();
+      if (auto refused = journaling_.add(*leg.server, leg.request, in_doubt)) refusal = std::move(refused);
+    }
+    return refusal;
+  }
+
+  [[nodiscard]] Request copy_for(const Server& server, const Request& request) const {
+    Request copy = request.duplicate();
+    if (copy.carries_token) dialect_.flip_request_token(copy, token_mask(server));
+    return copy;
+  }
+
+  [[nodiscard]] Reply reply_from(const Server& server, Request& copy) const {
+    if (copy.carries_token) dialect_.flip_reply_token(copy, token_mask(server));
+    return std::move(copy.reply);
+  }
+
+  std::vector<Pool*> pools_;  // in reading order
+  std::shared_ptr<WriteRace::Table> races_;
+  Journaling journaling_;
+  Counter& read_elsewhere_ = counter("read_elsewhere");
+  Counter& journaled_ = counter("write_missed");
+  Counter& raced_ = counter("write_raced");
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_replicas(const Site& site) {
+  const auto& settings = site.route.settings->replicas;
+  return settings ? std::make_unique<Replicas>(site, *settings) : nullptr;
+}
+
+}  // namespace sluice::routing
