@@ -1,0 +1,193 @@
+// The fleet policies, in orders of events that real servers cannot be made to keep.
+#include <fmt/format.h>
+
+#include "routing/core/web.h"
+#include "tests/simulation/cases/both_protocols.h"
+
+namespace sluice::simulation {
+namespace {
+
+SLUICE_SUITE_FOR_BOTH_PROTOCOLS(Fleet);
+
+// The listener "bare" reaches the same server through a pool of another name, with no policy.
+std::string fleet_table(std::string_view policies, std::string_view server = "a",
+                        std::string_view window = "0s") {
+  return fmt::format(R"(
+workers: 2
+limits: {{memory: 20MiB}}
+pools:
+  main: {{protocol: "${{PROTOCOL}}", data: cache, servers: ["{1}:1"], resize_window: {2}}}
+  alias: {{protocol: "${{PROTOCOL}}", data: cache, servers: ["{1}:1"]}}
+  side: {{protocol: "${{PROTOCOL}}", data: cache, servers: ["side:1"]}}
+listeners:
+  app: {{listen: "127.0.0.1:1", allow_flush: true, routes: [{{pool: main, {0}}}]}}
+  bare: {{listen: "127.0.0.1:2", routes: [{{pool: alias}}]}})",
+                     policies, server, window);
+}
+
+// A proxy and a client on each of its workers.
+struct TwoWorkers {
+  TwoWorkers(World& world, const std::string& table, std::string_view second_listener = "app")
+      : proxy(world.add_proxy(table)),
+        first(world.connect(proxy, "app")),
+        second(world.connect(proxy, second_listener)) {
+    first.call(get("opens"));
+    second.call(get("opens"));
+  }
+  Proxy& proxy;
+  ScriptedClient& first;
+  ScriptedClient& second;
+};
+
+TEST_P(Fleet, RateLimitEarnsTokensUpToTheBurst) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("rate_limit: {per_second: 10, burst: 2}"));
+  EXPECT_EQ(first.call(get("k")), "error");
+  world.advance(100ms);
+  EXPECT_EQ(second.call(get("k")), "-");
+  EXPECT_EQ(first.call(get("k")), "error");
+  world.advance(10s);
+  EXPECT_EQ(first.call(get_many({"k", "l"})), "- -");
+  EXPECT_EQ(second.call(get("k")), "error");
+}
+
+TEST_P(Fleet, TtlAppliesToWritesAndCopies) {
+  auto [proxy, first, second] =
+      TwoWorkers(world, fleet_table("ttl: {default: 10s, max: 20s}, warm_up: {from: side}"));
+  world.server("side").put("copied", "v", 100s);
+  first.call(set("endless", "v"));
+  first.call(set("long", "v", 100s));
+  world.advance(9s);
+  EXPECT_EQ(first.call(get_many({"endless", "long", "copied"})), "v v v");
+  world.advance(2s);
+  EXPECT_EQ(first.call(get_many({"endless", "long"})), "- v");
+  EXPECT_LE(world.server("a").ttl("long"), 9s);
+  EXPECT_LE(world.server("a").ttl("copied").value_or(1h), 18s);
+}
+
+TEST_P(Fleet, ShadowIsScoredAndNeverWaitedFor) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("shadow: {pool: side}"));
+  world.server("a").put("k", "v");
+  world.server("side").pause();
+  const TimePoint start = world.now();
+  EXPECT_EQ(first.call(get("k")), "v");
+  EXPECT_LT(world.now() - start, 1ms);
+  world.advance(500ms);
+  world.server("side").resume();
+  world.advance(10ms);
+  EXPECT_EQ(proxy.effect("shadow", "real_hit"), 1);
+  EXPECT_EQ(proxy.effect("shadow", "shadow_miss"), 3);
+  EXPECT_GE(proxy.effect("shadow", "shadow_microseconds"), 500000);
+}
+
+TEST_P(Fleet, DeleteAgainFollowsTheNewestTableAndDoesNotHoldUpAReload) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("delete_again: 5s"));
+  first.call(del("k"));
+  proxy.reload(world.table(fleet_table("", "b")));
+  world.server("b").put("k", "lagging");
+  world.advance(4s);
+  EXPECT_EQ(proxy.shared().settled_generation, 2);
+  EXPECT_EQ(first.call(get("k")), "lagging");
+  world.advance(1100ms);
+  EXPECT_EQ(first.call(get("k")), "-");
+}
+
+TEST_P(Fleet, DeleteAgainSendsTheOldestEarlyWhenItsQueueIsFull) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("delete_again: 5s"));
+  for (int number = 0; number < 1000; ++number)
+    first.send(del(std::string(200, 'k') + std::to_string(number)));
+  world.advance(1s);
+  EXPECT_GT(proxy.effect("delete_again", "sent_early"), 0);
+  world.advance(5s);
+  EXPECT_EQ(proxy.effect("delete_again", "repeated"), 1000);
+}
+
+TEST_P(Fleet, ReplicasKeepOneCopyOfAKeyThatTwoWorkersStoreAtOnce) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("replicas: {pools: [side]}"));
+  const Exchange& one = first.send(set("k", "1"));
+  EXPECT_EQ(second.call(set("k", "2")), "ok");
+  EXPECT_EQ(first.await(one), "ok");
+  const auto kept = world.server("a").value("k");
+  EXPECT_TRUE(kept);
+  EXPECT_FALSE(world.server("side").value("k"));
+  EXPECT_EQ(first.call(set("k", "3")), "ok");
+  EXPECT_EQ(world.server("side").value("k"), "3");
+}
+
+TEST_P(Fleet, AReadThatFailsOverDoesNotSeeItsClientsNextWrite) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("replicas: {pools: [side]}"));
+  first.call(set("k", "old"));
+  world.server("a").pause();
+  const Exchange& read = first.send(get("k"));
+  EXPECT_EQ(first.call(set("k", "new")), "ok");
+  EXPECT_EQ(read.text(), "old");
+  world.server("a").resume();
+  EXPECT_NE(second.call(get("k")), "old");
+}
+
+TEST_P(Fleet, ADeleteAtAnyMomentOfACopyWins) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("warm_up: {from: side}"), "bare");
+  for (Duration lead = 0us; lead < 700us; lead += 25us) {
+    world.server("side").put("k", "old");
+    const Exchange& read = first.send(get("k"));
+    world.advance(lead);
+    second.call(del("k"));
+    first.await(read);
+    EXPECT_EQ(first.call(get("k")), "-") << lead.count();
+  }
+  EXPECT_GT(proxy.effect("warm_up", "copied"), 0);
+}
+
+TEST_P(Fleet, AFlushAtAnyMomentOfACopyWins) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("warm_up: {from: side}"));
+  for (Duration lead = 0us; lead < 700us; lead += 25us) {
+    world.server("side").put("k", "old");
+    const Exchange& read = first.send(get("k"));
+    world.advance(lead);
+    second.call(raw(is_redis() ? "FLUSHALL" : "flush_all"));
+    first.await(read);
+    EXPECT_EQ(first.call(get("k")), "-") << lead.count();
+  }
+}
+
+TEST_P(Fleet, UpdatesThatMeetInAMoveAllCount) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("warm_up: {from: side}"));
+  for (Duration lead = 0us; lead < 700us; lead += 25us) {
+    const std::string key = std::to_string(lead.count());
+    world.server("side").put(key, "10");
+    const Exchange& update = first.send(increment(key));
+    world.advance(lead);
+    second.send(increment(key));
+    EXPECT_NE(second.call(get(key)), "-");
+    first.await(update);
+    EXPECT_EQ(first.call(get(key)), "12");
+  }
+}
+
+TEST_P(Fleet, AMovedKeyWaitsForWritesUnderTheOldTable) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("", "a", "10s"));
+  first.call(set("k", "old"));
+  world.network.path(proxy.host(), "a").delay = 100ms;
+  const Exchange& write = first.send(set("k", "new"));
+  world.advance(1ms);
+  world.network.path(proxy.host(), "a").delay = 0ms;
+  proxy.reload(world.table(fleet_table("", "b", "10s")));
+  world.advance(1ms);
+  second.call(get("k"));
+  EXPECT_EQ(first.await(write), "ok");
+  EXPECT_EQ(second.call(get("k")), "new");
+  EXPECT_EQ(proxy.effect("handover", "delayed"), 1);
+}
+
+TEST_P(Fleet, AWindowEndsOnTime) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("", "a", "10s"));
+  first.call(set("early", "v"));
+  first.call(set("late", "v"));
+  proxy.reload(world.table(fleet_table("", "b", "10s")));
+  world.advance(9s);
+  EXPECT_EQ(first.call(get("early")), "v");
+  world.advance(1s);
+  EXPECT_EQ(first.call(get("late")), "-");
+}
+
+}  // namespace
+}  // namespace sluice::simulation
