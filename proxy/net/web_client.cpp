@@ -41,9 +41,9 @@ std::string spell_web_request(const boost::urls::url_view& url) {
 // Servers read "." and ".." as steps through the path even when they are percent-encoded, and an empty key
 // would name the directory itself.
 bool key_leaves_its_place(const boost::urls::url_view& url, std::string_view key) {
-  const auto steps = [](const auto& segment) { return segment == "." || segment == ".."; };
-  const auto segments = url.segments();
-  return key.empty() || (steps(key) && std::any_of(segments.begin(), segments.end(), steps));
+  if (key != "." && key != "..") return key.empty();
+  const std::string path = url.path() + '/';
+  return path.find("/./") != std::string::npos || path.find("/../") != std::string::npos;
 }
 
 }  // namespace
