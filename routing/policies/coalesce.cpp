@@ -99,7 +99,8 @@ class Coalesce final : public Policy {
         if (!std::exchange(waited, true)) waited_.add();
         // In a fleet the holder's fill may pass through another proxy, which wakes nobody here.
         const TimePoint look_again = fleet_ ? loop_.now() + settings_.wait / looks_per_wait : deadline;
-        co_await park(request, key, std::min({answer.expires, deadline, look_again}));
+        const TimePoint until = std::min({answer.expires, deadline, look_again});
+        co_await park(request, key, until);
       }
       version = host_.shared.versions.of(request.key_hash);
       co_await Ask(inner_, request);
