@@ -22,6 +22,9 @@ void list_servers(const routing::PoolPlan& pool, std::vector<ServerRow>& rows) {
     if (is_new) rows.push_back({pool.states[i].get(), pool.membership.members[i].name, 0});
     rows[place->second].share += shares[i];
   }
+  for (const auto& replica : pool.replica_states) {
+    if (places.try_emplace(replica.get(), rows.size()).second) rows.push_back({replica.get(), "replica", 0});
+  }
 }
 
 }  // namespace

@@ -48,10 +48,10 @@ class KeyLocator {
   }
 
  private:
-  // Where only the network knows the address, this says whom the proxy would ask.
+  // Where only the network knows the address, this says what the proxy would ask for.
   std::string server_of(const config::Pool& pool, std::string_view key) {
     if (pool.discover) return "discover:" + pool.discover->dns + pool.discover->srv;
-    if (!pool.cluster.empty()) return "cluster:" + pool.cluster.front().text();
+    if (!pool.cluster.empty()) return fmt::format("cluster:slot-{}", routing::key_slot(key));
     auto placement = placements_.find(&pool);
     if (placement == placements_.end()) {
       placement = placements_.try_emplace(&pool, pool, config::listed_members(pool)).first;

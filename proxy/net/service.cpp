@@ -13,6 +13,7 @@
 #include "proxy/net/machine.h"
 #include "proxy/net/member_sources.h"
 #include "proxy/net/tls/tls_memory.h"
+#include "proxy/net/topology_source.h"
 #include "proxy/protocol/memcached/protocol.h"
 #include "proxy/protocol/redis/protocol.h"
 #include "routing/core/log.h"
@@ -234,7 +235,8 @@ class Service::Control final : routing::Timer {
       log::info("stopped");
       return loop_.quit();
     }
-    if (!accepting_ && (sources_.all_answered() || loop_.now() >= started_at_ + longest_wait_for_members)) {
+    const bool members_known = sources_.all_answered() && !replan_due_;
+    if (!accepting_ && (members_known || loop_.now() >= started_at_ + longest_wait_for_members)) {
       start_accepting();
       update_snapshot([this](routing::Snapshot& snapshot) { snapshot.ready = !stop_at_; });
       log::info("ready, with {} workers", workers_.size());
@@ -252,7 +254,7 @@ class Service::Control final : routing::Timer {
 
   std::unique_ptr<MemberSource> make_source(const config::Pool& pool, MemberSource::Report report) {
     if (pool.discover) return make_discovery(loop_, resolver_, *pool.discover, std::move(report));
-    return nullptr;
+    return make_topology_source(loop_, workers_.back()->worker(), pool, std::move(report));
   }
 
   EventLoop loop_;

@@ -11,7 +11,7 @@
 #include "proxy/pipeline/input.h"
 #include "proxy/pipeline/output.h"
 #include "routing/core/dialect.h"
-#include "routing/core/request.h"
+#include "routing/core/router.h"
 
 namespace sluice::pipeline {
 
@@ -109,6 +109,11 @@ class Protocol {
   [[nodiscard]] virtual routing::Request probe() const = 0;
   // Ends the connection of this name on the server; see Greeting::text.
   [[nodiscard]] virtual std::optional<routing::Request> fence(std::string_view connection) const = 0;
+  // A protocol whose servers redirect requests puts something of its own in front of them.
+  [[nodiscard]] virtual std::vector<std::shared_ptr<routing::Server>> members(
+      routing::Host& host, const routing::PoolPlan& pool) const {
+    return host.Host::members(pool);
+  }
 };
 
 struct Protocols {

@@ -8,6 +8,7 @@ namespace sluice::pipeline {
 namespace {
 
 constexpr std::size_t most_parts_searched = 8;
+constexpr std::string_view too_many_keys = "too many keys in one command for limits.memory";
 
 }  // namespace
 
@@ -16,7 +17,7 @@ Split::Split(Client& client, Call& call, std::size_t key_count) : client_(client
       client.routes().plain() ? std::min(key_count, most_parts_searched / 2) : key_count;
   // Each part that passes through policies takes about its own size again, in frames and bytes.
   if (!client.worker().afford(key_count * sizeof(Key) + 3 * parts * sizeof(Part))) {
-    refusal_ = client.dialect().refusal("too many keys in one command for limits.memory");
+    refusal_ = client.dialect().refusal(too_many_keys);
     return;
   }
   keys_.reserve(key_count);
@@ -41,7 +42,15 @@ bool Split::add(std::string_view key) {
       return false;
     }
   }
+  // A Cluster may take a part for each key, which the constructor did not count on.
+  if (parts_.size() == parts_.capacity() && !client_.worker().afford(3 * parts_.size() * sizeof(Part))) {
+    refusal_ = client_.dialect().refusal(too_many_keys);
+    return false;
+  }
   const std::uint32_t part = part_for(shard, *entrance, key);
+  routing::Request& request = parts_[part].request;
+  request.replica_allowed =
+      entrance->allows_replica(call_) && (parts_[part].keys == 0 || request.replica_allowed);
   ++parts_[part].keys;
   keys_.push_back({part, &entrance->counters()});
   return true;
@@ -72,6 +81,7 @@ std::uint32_t Split::part_for(routing::Shard shard, routing::Entrance& entrance,
   part.request.caller = call_.caller;
   part.request.lane = call_.lane;
   part.request.kind = call_.kind;
+  part.request.slot = shard.slot;
   return next;
 }
 

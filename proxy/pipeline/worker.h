@@ -53,6 +53,9 @@ class Worker final : public routing::Host, routing::Deferred, routing::Timer {
 
   std::shared_ptr<routing::Server> server(const config::Pool& pool,
                                           std::shared_ptr<routing::ServerState> state) override;
+  std::vector<std::shared_ptr<routing::Server>> members(const routing::PoolPlan& pool) override {
+    return protocol(pool.settings->protocol).members(*this, pool);
+  }
   [[nodiscard]] const routing::Dialect& dialect(config::Protocol which) const override {
     return protocols_[which].dialect();
   }

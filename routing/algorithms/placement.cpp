@@ -35,22 +35,30 @@ std::string_view hashed_part(std::string_view key, std::string_view hash_tag) {
   return key.substr(open + 1, close - open - 1);
 }
 
-Placement::Placement(const config::Pool& pool, std::span<const config::Server> members)
+Placement::Placement(const config::Pool& pool, std::span<const config::Server> members,
+                     std::span<const SlotRange> slots)
     : member_count_(members.size()),
       distribution_(pool.distribution),
       hash_(key_hash(pool.hash, pool.distribution)),
       hash_tag_(pool.hash_tag) {
-  if (distribution_ == Distribution::ketama) {
+  if (!slots.empty()) {
+    slot_owners_.resize(slot_count);
+    for (const SlotRange& range : slots) {
+      std::fill_n(&slot_owners_[range.first], range.last - range.first + 1,
+                  static_cast<std::uint16_t>(range.member));
+    }
+  } else if (distribution_ == Distribution::ketama) {
     ring_ = Ring(members, pool.vnodes);
   } else {
-    std::uint64_t slots = 0;
-    for (const auto& member : members) slot_ends_.push_back(slots += member.weight);
+    std::uint64_t end = 0;
+    for (const auto& member : members) slot_ends_.push_back(end += member.weight);
   }
   fingerprint_ = compute_fingerprint(pool, members);
 }
 
 std::size_t Placement::owner(std::string_view key) const {
   if (member_count_ == 1) return 0;
+  if (by_slot()) return slot_owner(key_slot(key));
   const auto hash = hash_(hashed_part(key, hash_tag_));
   if (distribution_ == Distribution::ketama) return ring_.points()[ring_.find(hash)].member;
   const auto slots = slot_ends_.back();
@@ -66,7 +74,7 @@ std::vector<std::size_t> Placement::spread(std::string_view key, std::size_t cou
   count = std::min(count, member_count_);
   std::vector<std::size_t> chosen;
   chosen.reserve(count);
-  if (distribution_ != Distribution::ketama) {
+  if (distribution_ != Distribution::ketama || by_slot()) {
     for (std::size_t i = 0; i < count; ++i)
       chosen.push_back(i == 0 ? owner(key) : (chosen.back() + 1) % member_count_);
     return chosen;
@@ -82,6 +90,7 @@ std::vector<std::size_t> Placement::spread(std::string_view key, std::size_t cou
 
 std::vector<double> Placement::shares() const {
   std::vector<double> shares(member_count_);
+  for (const auto member : slot_owners_) shares[member] += 1.0 / slot_count;
   double previous = -1;
   for (const auto& point : ring_.points()) {
     shares[point.member] += (point.position - previous) / 0x1p32;
@@ -110,6 +119,9 @@ std::uint64_t Placement::compute_fingerprint(const config::Pool& pool,
   };
   for (const auto& point : ring_.points()) add(point.position, point.member);
   for (std::size_t i = 0; i < slot_ends_.size(); ++i) add(slot_ends_[i], i);
+  for (std::size_t i = 0; i < slot_owners_.size(); ++i) {
+    if (i == 0 || slot_owners_[i] != slot_owners_[i - 1]) add(i, slot_owners_[i]);
+  }
   return result;
 }
 

@@ -11,6 +11,7 @@
 #include "config/table.h"
 #include "routing/algorithms/hashes.h"
 #include "routing/algorithms/ring.h"
+#include "routing/algorithms/slots.h"
 
 namespace sluice::routing {
 
@@ -20,7 +21,12 @@ std::string_view hashed_part(std::string_view key, std::string_view hash_tag);
 class Placement {
  public:
   // Uses the pool's distribution, hash, hash tag and vnodes. Results are indexes into `members`.
-  Placement(const config::Pool& pool, std::span<const config::Server> members);
+  // A Cluster has `slots` instead; one that nobody owns goes to the first member, which will say so.
+  Placement(const config::Pool& pool, std::span<const config::Server> members,
+            std::span<const SlotRange> slots = {});
+
+  [[nodiscard]] bool by_slot() const { return !slot_owners_.empty(); }
+  [[nodiscard]] std::size_t slot_owner(std::uint32_t slot) const { return slot_owners_[slot]; }
 
   // Needs at least one member.
   [[nodiscard]] std::size_t owner(std::string_view key) const;
@@ -43,6 +49,7 @@ class Placement {
   Ring ring_;
   // Jump and modulo choose a slot. Each member in turn has as many as its weight, and they end here.
   std::vector<std::uint64_t> slot_ends_;
+  std::vector<std::uint16_t> slot_owners_;  // of a Cluster
   std::uint64_t fingerprint_ = 0;
 };
 

@@ -43,9 +43,13 @@ PoolPlan plan_pool(const config::Pool& settings, const PlanInputs& inputs, const
       pool.placement = before->second.placement;
     }
   }
-  if (!pool.placement) pool.placement = std::make_shared<Placement>(settings, pool.membership.members);
+  if (!pool.placement)
+    pool.placement = std::make_shared<Placement>(settings, pool.membership.members, pool.membership.slots);
   for (const auto& member : pool.membership.members) {
     pool.states.push_back(obtain_state(settings, member.address, shared));
+  }
+  for (const auto& replica : pool.membership.replicas) {
+    pool.replica_states.push_back(obtain_state(settings, replica.address, shared));
   }
   if (previous != nullptr && previous->pools.contains(settings.name)) {
     keep_earlier_placements(pool, previous->pools.at(settings.name), inputs.now);

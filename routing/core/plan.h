@@ -17,10 +17,19 @@
 
 namespace sluice::routing {
 
+// A server that Redis itself keeps in step with a member of a Cluster or Sentinel pool.
+struct Replica {
+  config::Address address;
+  std::uint32_t member = 0;
+  bool operator==(const Replica&) const = default;
+};
+
 // What has been learnt of a pool that does not list its servers.
 struct Membership {
   std::vector<config::Server> members;
   std::vector<std::size_t> vanished;  // indexes of those that DNS no longer lists
+  std::vector<SlotRange> slots;       // of a Cluster
+  std::vector<Replica> replicas;
   bool operator==(const Membership&) const = default;
 };
 using Memberships = std::map<std::string, Membership, std::less<>>;
@@ -29,7 +38,8 @@ struct PoolPlan {
   const config::Pool* settings;
   Membership membership;  // empty until discovery has answered
   std::shared_ptr<const Placement> placement;
-  std::vector<std::shared_ptr<ServerState>> states;  // one per member
+  std::vector<std::shared_ptr<ServerState>> states;          // one per member
+  std::vector<std::shared_ptr<ServerState>> replica_states;  // one per replica
   // The placements that were replaced within `resize_window`, newest first. Each counts `until` a time.
   std::vector<PoolPlan> earlier;
   TimePoint until = TimePoint::max();

@@ -26,13 +26,17 @@ class Pool final : public Route {
 
   [[nodiscard]] Shard locate(std::string_view key) const {
     if (servers_.empty()) return {};
-    return {servers_[plan_.placement->owner(key)].get()};
+    const Placement& placement = *plan_.placement;
+    if (!placement.by_slot()) return {servers_[placement.owner(key)].get()};
+    const std::uint32_t slot = key_slot(key);
+    return {servers_[placement.slot_owner(slot)].get(), slot};
   }
 
   void send(Request& request) override {
-    Server* owner = locate(request.key).server;
-    if (owner == nullptr) return request.complete(no_members());
-    owner->send(request);
+    const Shard shard = locate(request.key);
+    if (shard.server == nullptr) return request.complete(no_members());
+    request.slot = shard.slot;
+    shard.server->send(request);
   }
 
   [[nodiscard]] Reply no_members() const {

@@ -48,6 +48,7 @@ struct Lane {
   std::uint16_t database = 0;
   bool resp3 = false;
   bool tracked = false;  // the server reports later changes to the keys read here
+  bool replica = false;  // a Cluster's replica answers reads here, and does not redirect them
   bool operator==(const Lane&) const = default;
 };
 
@@ -61,6 +62,8 @@ struct Caller {
   std::shared_ptr<LeaseHolding> leases;
   bool gone = false;
 };
+
+inline constexpr std::uint32_t no_slot = 0xffffffff;
 
 struct Request;
 struct Ticket;
@@ -107,6 +110,9 @@ struct Request {
   std::uint8_t dropped_replies = 0;  // of commands added behind the real one
   std::uint32_t replies = 1;
   const void* command = nullptr;
+
+  // Its Shard's, once its keys have chosen its server; it may then follow them to another.
+  std::uint32_t slot = no_slot;
 
   // Set on routes with policies.
   std::uint64_t key_hash = 0;

@@ -11,6 +11,13 @@ void add_pool_once(std::vector<Pool*>& pools, Pool& pool) {
 
 }  // namespace
 
+std::vector<std::shared_ptr<Server>> Host::members(const PoolPlan& pool) {
+  std::vector<std::shared_ptr<Server>> servers;
+  servers.reserve(pool.states.size());
+  for (const auto& state : pool.states) servers.push_back(server(*pool.settings, state));
+  return servers;
+}
+
 Entrance::Entrance(Router& router, const ListenerPlan& listener, const RoutePlan& plan)
     : host_(router.host()),
       plan_(plan),
@@ -47,10 +54,7 @@ Reply ListenerRoutes::no_route(std::string_view key) const {
 
 Router::Router(Host& host, std::shared_ptr<const Plan> plan) : host_(host), plan_(std::move(plan)) {
   const auto make_pool = [&](const PoolPlan& pool) {
-    std::vector<std::shared_ptr<Server>> servers;
-    servers.reserve(pool.states.size());
-    for (const auto& state : pool.states) servers.push_back(host.server(*pool.settings, state));
-    return std::make_unique<Pool>(pool, std::move(servers), host.dialect(pool.settings->protocol));
+    return std::make_unique<Pool>(pool, host.members(pool), host.dialect(pool.settings->protocol));
   };
   for (const auto& [name, pool] : plan_->pools) {
     pools_[name] = make_pool(pool);

@@ -25,6 +25,8 @@ class Host {
       : loop(its_loop), shared(its_shared), index(its_index), popularity(loop, shared.popular_keys[index]) {}
 
   virtual std::shared_ptr<Server> server(const config::Pool& pool, std::shared_ptr<ServerState> state) = 0;
+  // What routes send to, one for each member.
+  virtual std::vector<std::shared_ptr<Server>> members(const PoolPlan& pool);
   [[nodiscard]] virtual const Dialect& dialect(config::Protocol protocol) const = 0;
   // Of the newest table.
   [[nodiscard]] virtual Router& router() const = 0;
@@ -50,14 +52,17 @@ class Entrance final : public Route {
 
   void send(Request& request) override {
     if (request.notice == Notice::none) observe(request.key, request.writes());
-    request.replica_allowed =
-        plan_.settings->read_from == config::ReadFrom::replica && !request.writes() && !request.carries_token;
+    request.replica_allowed = allows_replica(request);
     if (plain()) return pool_.send(request);
     request.key_hash = hash_key(request.key);
     if (request.caller == nullptr) return policies_.back()->send(request);
     host_.gate.enter(request, *policies_.back());
   }
 
+  [[nodiscard]] bool allows_replica(const Request& request) const {
+    return plan_.settings->read_from == config::ReadFrom::replica && !request.writes() &&
+           !request.carries_token;
+  }
   // With no policy, a command may be sent straight to `locate(key).server`.
   [[nodiscard]] bool plain() const { return policies_.empty(); }
   // Where a command that cannot pass through the policies must run.

@@ -56,6 +56,8 @@ class PrivateConnection : public Route {
  public:
   // Tells the server that nothing more will come, which ends a blocked command as a client's leaving does.
   virtual void hang_up() = 0;
+  // Whether what waits here is still served now that its key belongs to `server`, as within a Cluster.
+  [[nodiscard]] virtual bool leads_to(const Server& /*server*/) const { return false; }
 };
 
 // `send` uses the connections that all of a worker's clients share. A request that the state does not

@@ -59,6 +59,7 @@ class NearCache final : public Policy {
 
   Job fill(Request& request, std::uint64_t signature, std::uint64_t version) {
     const TimePoint started = loop_.now();
+    request.replica_allowed = false;  // the primary reports a change before a replica has it
     Request probe = dialect_.ask_lifetime(request);
     probe.lane.resp3 = probe.lane.tracked = true;
     request.wants_original = true;

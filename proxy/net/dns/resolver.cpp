@@ -30,6 +30,7 @@ void Resolver::follow(const routing::Plan& plan) {
     for (const auto& state : pool.states) {
       if (!state->vanished) list(state->address, source);
     }
+    for (const auto& replica : pool.membership.replicas) list(replica.address, source);
     for (const auto& seed : pool.settings->cluster) list(seed, source);
     if (!pool.settings->sentinel) continue;
     for (const auto& sentinel : pool.settings->sentinel->addresses) list(sentinel, source);

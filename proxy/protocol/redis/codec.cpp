@@ -68,6 +68,7 @@ Greeting Codec::ask_greeting() {
   const routing::Lane lane = settings_.lane;
   if (lane.resp3) add(Step::switch_protocol, {"HELLO", "3"});
   if (lane.database != 0) add(Step::select, {"SELECT", std::to_string(lane.database)});
+  if (lane.replica && settings_.cluster) add(Step::read_only, {"READONLY"});
   if (lane.tracked) add(Step::track, {"CLIENT", "TRACKING", "ON"});
   if (settings_.identify) add(Step::identify, {"CLIENT", "INFO"});
   return {Greeting::Status::ask,
@@ -196,8 +197,13 @@ Codec::Decoded Codec::classify_push(Bytes frame, routing::Request* oldest, Bytes
     changed_keys_ = frame.slice(reader.rest());
     return next_change(push);
   }
-  if (kind.ends_with("subscribe")) {
-    if (oldest == nullptr || form_of(*oldest) != Form::subscription) return Decoded::garbage;
+  const bool awaited = oldest != nullptr && form_of(*oldest) == Form::subscription;
+  // A Cluster node ends a sharded subscription unasked when the channel's slot leaves it.
+  const bool evicted =
+      kind == "sunsubscribe" && !(awaited && arguments_of(oldest->bytes).front() == "SUNSUBSCRIBE" &&
+                                  arguments_of(oldest->bytes).back() == reader.text());
+  if (kind.ends_with("subscribe") && !evicted) {
+    if (!awaited) return Decoded::garbage;
     oldest->reply = {Outcome::hit, std::move(frame)};
     return Decoded::reply;
   }

@@ -21,7 +21,7 @@ class Codec final : public pipeline::Codec {
 
  private:
   enum class Stage : std::uint8_t { between, reply, dropped_replies, push, merged_error };
-  enum class Step : std::uint8_t { log_in, check_login, switch_protocol, select, track, identify };
+  enum class Step : std::uint8_t { log_in, check_login, switch_protocol, select, read_only, track, identify };
 
   pipeline::Greeting ask_greeting();
   pipeline::Greeting judge_greeting(std::string_view replies);

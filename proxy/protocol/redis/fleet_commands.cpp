@@ -22,7 +22,11 @@ using ServerList = Vector<routing::Server*>;
 // route's, or those left behind when the ring changed.
 bool is_visible(const Client& client, const routing::Server& server, std::string_view key) {
   const routing::Entrance* entrance = client.routes().match(key);
-  const routing::Server* owner = entrance == nullptr ? nullptr : entrance->pool().locate(key).server;
+  if (entrance == nullptr) return false;
+  // While a Cluster's slot moves, its keys are on two nodes.
+  const routing::PoolPlan& pool = entrance->pool().plan();
+  if (pool.placement->by_slot() && pool.settings->name == server.state().pool) return true;
+  const routing::Server* owner = entrance->pool().locate(key).server;
   return owner != nullptr && owner->state().journal == server.state().journal;
 }
 

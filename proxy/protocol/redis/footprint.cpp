@@ -79,10 +79,12 @@ routing::RouteCounters* Footprint::counters(const routing::ListenerRoutes& route
   return entrance == nullptr ? nullptr : &entrance->counters();
 }
 
-bool Footprint::still_holds(const routing::ListenerRoutes& routes) const {
+bool Footprint::still_holds(const routing::ListenerRoutes& routes,
+                            const routing::PrivateConnection& connection) const {
   return std::ranges::all_of(keys_, [&](const Key& key) {
     const routing::Entrance* entrance = routes.match(key.name);
-    return entrance != nullptr && entrance->locate(key.name, lane_) == shard_;
+    const routing::Shard now = entrance == nullptr ? routing::Shard() : entrance->locate(key.name, lane_);
+    return now == shard_ || (now.server != nullptr && connection.leads_to(*now.server));
   });
 }
 
@@ -91,6 +93,9 @@ Task<bool> Footprint::run(pipeline::Client& client, routing::Route& route, routi
     const bool cleared = co_await announce_before(client, request);
     if (!cleared) co_return false;
   }
+  request.caller = &client.caller();
+  request.slot = shard_.slot;
+  if (keys_.size() == 1) request.key = keys_.front().name;
   co_await routing::Ask(route, request);
   if (guarded_) co_await announce_after(client, request);
   co_return request.reply.succeeded();

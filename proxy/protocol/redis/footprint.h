@@ -32,8 +32,9 @@ class Footprint {
   [[nodiscard]] bool guarded() const { return guarded_; }
   // Of the first key's route, in the table that `routes` belongs to.
   [[nodiscard]] routing::RouteCounters* counters(const routing::ListenerRoutes& routes) const;
-  // Whether the keys are on the same server under these routes.
-  [[nodiscard]] bool still_holds(const routing::ListenerRoutes& routes) const;
+  // Whether the keys are still served on this connection under these routes.
+  [[nodiscard]] bool still_holds(const routing::ListenerRoutes& routes,
+                                 const routing::PrivateConnection& connection) const;
 
   // Sends `request` to `route`, between its two notices. The reply is left in the request.
   Task<bool> run(pipeline::Client& client, routing::Route& route, routing::Request& request) const;

@@ -25,6 +25,7 @@ Job run_blocking(Session& session, Call& call, Footprint footprint) {
   const Session::Blocked blocked{footprint, *link};
   session.blocked = &blocked;
   call.patient = true;
+  call.slot = footprint.shard().slot;
   // The server decides, as it would for a client of its own: what is there already is popped, but it does
   // not wait for a client that has left.
   if (client.input_ended()) link->connection->hang_up();

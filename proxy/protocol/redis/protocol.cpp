@@ -4,6 +4,7 @@
 #include "proxy/protocol/redis/dialect.h"
 #include "proxy/protocol/redis/resp.h"
 #include "proxy/protocol/redis/session.h"
+#include "proxy/protocol/redis/topology/primary.h"
 
 namespace sluice::redis {
 namespace {
@@ -27,6 +28,11 @@ class Protocol final : public pipeline::Protocol {
     if (space == std::string_view::npos) return std::nullopt;
     return routing::Request{.bytes = encode_command({"CLIENT", "KILL", "ID", connection.substr(0, space),
                                                      "ADDR", connection.substr(space + 1)})};
+  }
+
+  std::vector<ServerPointer> members(routing::Host& host, const routing::PoolPlan& pool) const override {
+    const bool has_primaries = !pool.settings->cluster.empty() || pool.settings->sentinel;
+    return has_primaries ? Primary::all_of(host, pool) : pipeline::Protocol::members(host, pool);
   }
 
  private:

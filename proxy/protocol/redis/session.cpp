@@ -219,7 +219,7 @@ void Session::on_new_table() {
   follow_limits();
   links.clear();
   // A client that waits on a server which its key has left would wait for ever.
-  if (blocked != nullptr && !blocked->footprint.still_holds(client.routes()))
+  if (blocked != nullptr && !blocked->footprint.still_holds(client.routes(), *blocked->link.connection))
     blocked->link.connection->hang_up();
   if (subscriptions && !subscriptions->still_hold()) client.close_when_answered();
 }

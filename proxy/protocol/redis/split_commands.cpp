@@ -19,7 +19,6 @@ std::string_view encoded_words(Arguments words, std::size_t position, std::size_
 void build_part_alone(routing::Request& request, const Call& call, const Command& command, Arguments words,
                       std::size_t position) {
   const std::string_view encoded = encoded_words(words, position, command.step);
-  request.key = call.bytes.slice(words[position]);
   request.carries_token = call.carries_token;
   request.cacheable = command.effect == Effect::cacheable_read && !call.carries_token;
   if (command.name == "MGET") {
@@ -38,12 +37,14 @@ void build_parts(Split& split, const Call& call, const Command& command, Argumen
   auto& parts = split.parts();
   if (parts.size() == 1 && !parts.front().alone) {
     parts.front().request.bytes = call.bytes;
+    if (parts.front().keys == 1) parts.front().request.key = call.bytes.slice(words[1]);
     return;
   }
   const std::size_t step = command.step;
   std::size_t position = 1;
   for (const Split::Key& key : split.keys()) {
     Split::Part& part = parts[key.part];
+    if (part.keys == 1) part.request.key = call.bytes.slice(words[position]);
     if (part.alone) build_part_alone(part.request, call, command, words, position);
     part.cursor += encoded_words(words, position, step).size();
     position += step;

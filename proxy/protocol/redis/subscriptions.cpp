@@ -13,6 +13,12 @@ namespace {
 
 std::size_t subscription_size(std::string_view name) { return name.size() + 192; }
 
+// Each server publishes the events of its own keys, on __keyspace@ and __keyevent@ channels.
+bool is_about_keys(std::string_view channel_or_pattern) {
+  return channel_or_pattern.starts_with("__keyspace") || channel_or_pattern.starts_with("__keyevent") ||
+         channel_or_pattern.starts_with("__key*");
+}
+
 }  // namespace
 
 bool Subscriptions::any() const {
@@ -22,16 +28,29 @@ bool Subscriptions::any() const {
 bool Subscriptions::still_hold() const {
   for (const Family family : {channel, pattern, shard_channel}) {
     for (const auto& [name, servers] : names_.at(family)) {
-      if (servers != servers_for(family, name)) return false;
+      // Every node of a Cluster hears what is published on any, unless that is sharded or about a key.
+      const bool heard_everywhere = family != shard_channel && !is_about_keys(name);
+      const auto serves = [&](routing::Server* used, const routing::Server* wanted) {
+        const auto connection = connections_.find(used);
+        return used == wanted || (heard_everywhere && connection != connections_.end() &&
+                                  connection->second->leads_to(*wanted));
+      };
+      if (!std::ranges::equal(servers, servers_for(family, name), serves)) return false;
     }
   }
   return true;
 }
 
 Subscriptions::Servers Subscriptions::servers_for(Family family, std::string_view name) const {
-  // Each server publishes the events of its own keys.
-  if (family == pattern || name.starts_with("__keyspace@") || name.starts_with("__keyevent@")) {
-    return pipeline::servers_of(client_.routes().pools());
+  if (family != shard_channel && is_about_keys(name)) return pipeline::servers_of(client_.routes().pools());
+  if (family == pattern) {
+    Servers servers = pipeline::servers_of(client_.routes().pools());
+    for (const routing::Pool* pool : client_.routes().pools()) {
+      if (!pool->plan().placement->by_slot()) continue;
+      // Each node of a Cluster would pass on the same messages.
+      for (const auto& other : pool->servers().subspan(1)) std::erase(servers, other.get());
+    }
+    return servers;
   }
   routing::Server* server = channel_shard(client_.routes(), name).server;
   return server == nullptr ? Servers() : Servers{server};
@@ -123,6 +142,7 @@ void Subscriptions::on_push(Bytes message) {
   Reader reader(message);
   reader.enter();
   const std::string_view kind = reader.text();
+  if (kind == "sunsubscribe") return on_connection_lost();
   const Family family = kind == "pmessage" ? pattern : kind == "smessage" ? shard_channel : channel;
   if (!names_.at(family).contains(reader.text())) return;
   // A message holds only strings, so the two versions differ in the first byte alone.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/protocol/redis/resp.h"
+#include "proxy/protocol/redis/topology/bounce.h"
 #include "routing/core/ask.h"
 
 namespace sluice::redis {
@@ -29,6 +30,11 @@ void switch_lane(PrivateLink& link, routing::Request& request) {
                    encode_command({"SELECT", std::to_string(request.lane.database)}), request.bytes});
   request.replies += 2;
   link.lane = request.lane;
+}
+
+// The watched keys have moved, or their server is no longer a primary. Nothing has run.
+bool lost_watch(const PrivateLink& link, const routing::Request& request) {
+  return link.spent && !request.reply.server_failed() && bounce_of(request);
 }
 
 }  // namespace
@@ -105,7 +111,12 @@ Job Transaction::watch(Call& call) {
   Footprint footprint(call.lane);
   std::optional<routing::Reply> refusal =
       footprint.add_command(client_.routes(), *find_command("WATCH"), call.bytes, words);
-  if (!refusal && watch_ && watch_->server != footprint.shard().server) refusal = cross_shard_error();
+  if (!refusal && watch_ && watch_->server != footprint.shard().server) {
+    // If it is the earlier keys that have moved, EXEC will fail as if they had changed.
+    watch_failed_ = true;
+    const bool moved = !footprint.add_key(client_.routes(), watched_keys_.front(), false);
+    co_return call.complete(moved ? ok_reply() : cross_shard_error());
+  }
   if (!refusal && !keep(watched_size_, call.bytes.size() + words.size() * sizeof(Bytes), words.size())) {
     refusal =
         client_.dialect().refusal("more keys are watched than limits.request_size or limits.memory allows");
@@ -118,6 +129,7 @@ Job Transaction::watch(Call& call) {
     for (const auto key : std::span(words).subspan(1)) watched_keys_.push_back(Bytes::copy(key));
     switch_lane(*watch_, call);
     co_await footprint.run(client_, *watch_->connection, call);
+    if (lost_watch(*watch_, call)) call.reply = ok_reply();
     keep_last_reply(call);
   }
   // A client that has pipelined its EXEC must not find it run unguarded.
@@ -165,6 +177,7 @@ Task<routing::Reply> Transaction::run(TransactionPlan& plan, PrivateLink* watch)
     routing::Request& request = parts.front().request;
     switch_lane(*watch, request);
     co_await parts.front().footprint.run(client_, *watch->connection, request);
+    if (lost_watch(*watch, request)) co_return literal_reply(null_array(request.lane));
     watch->spent = watch->spent || !request.reply.succeeded();
     keep_last_reply(request);
     if (!committed(request.reply)) co_return request.reply;
