@@ -74,6 +74,7 @@ class Origin final : public Policy {
     if (result.outcome != Outcome::hit) co_return dialect_.refusal("the origin " + result.text);
     // Only the server knows a token, and the flags of a value that someone else stored.
     if (!request.cacheable || !result.loaded) {
+      request.replica_allowed = false;
       co_await Ask(inner_, request);
       if (request.reply.outcome == Outcome::hit) co_return request.reply;
     }

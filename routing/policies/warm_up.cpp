@@ -53,6 +53,7 @@ class WarmUp final : public Policy {
       // Every copy raises the version, whoever made it.
       ask = ask && version != host_.shared.versions.of(request.key_hash);
     }
+    request.replica_allowed = false;  // a replica may not have the copy yet
     if (ask && !refusal) co_await Ask(inner_, request);
     if (refusal) request.reply = *std::move(refusal);
     if (mask != 0) dialect_.flip_reply_token(request, mask);
@@ -116,11 +117,11 @@ class WarmUp final : public Policy {
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the frame must own the subject
   Task<Reply> copy(FillGuard::Fill& fill, Request subject, const Sources& sources, bool known_absent) {
-    Server* owner = locate(subject.key, subject.lane).server;
-    if (owner == nullptr) co_return pool_.no_members();
+    Pool& owner = serving_pool(subject);
+    if (owner.servers().empty()) co_return owner.no_members();
     Request probe = dialect_.ask_lifetime(subject);
     if (!known_absent) {
-      co_await Ask(*owner, probe);
+      co_await Ask(owner, probe);
       if (probe.reply.outcome == Outcome::hit || probe.reply.server_failed()) co_return probe.reply;
     }
     Outcome outcome = Outcome::miss;
@@ -138,19 +139,20 @@ class WarmUp final : public Policy {
       if (auto amends = dialect_.undo_export(exported)) co_await Ask(*source.pool, *amends);
       const Duration left = dialect_.exported_lifetime(exported.reply);
       if (left <= 0s || !fill.commit()) break;
-      co_return co_await store(*owner, exported, left);
+      co_return co_await store(owner, exported, left);
     }
     not_found_.add();
     co_return Reply{outcome};
   }
 
-  Task<Reply> store(Server& owner, const Request& exported, Duration left) {
+  Task<Reply> store(Pool& owner, const Request& exported, Duration left) {
     if (settings_.warm_up && settings_.warm_up->ttl) left = std::min<Duration>(left, *settings_.warm_up->ttl);
     const ExpiryRule rule = draw_expiry_rule(settings_, loop_);
     Request import = dialect_.import_key(
         exported, rule.apply(left == Duration::max() ? std::nullopt : std::optional(left)), rule.unix_time);
     co_await Ask(owner, import);
-    if (import.reply.outcome == Outcome::unknown) journaling_.add(owner, import, true);
+    if (import.reply.outcome == Outcome::unknown)
+      journaling_.add(*owner.locate(import.key).server, import, true);
     host_.shared.versions.raise(import.key_hash);
     // Some servers say with an error that they have the key already.
     Request probe = dialect_.ask_lifetime(exported);
@@ -161,6 +163,15 @@ class WarmUp final : public Policy {
     }
     copy_failed_.add();
     co_return import.reply;
+  }
+
+  [[nodiscard]] Pool& serving_pool(const Request& subject) const {
+    if (!settings_.replicas) return pool_;
+    const Shard serving = locate(subject.key, subject.lane);
+    for (const auto& name : settings_.replicas->pools) {
+      if (router_.pool(name).locate(subject.key) == serving) return router_.pool(name);
+    }
+    return pool_;
   }
 
   // On the plainest connection that reaches the key.
