@@ -10,7 +10,7 @@ import pytest
 from fleets import cache_table, effect, swap, token_of
 from harness import CacheError, wait_until
 from harness.tls import Authority
-from outages import outcome
+from outages import outcome, wait_for_down
 
 pytestmark = pytest.mark.sanitize
 
@@ -137,3 +137,21 @@ def test_https_checks_the_certificate(lab):
     doubter = read_through(lab, "redis", site)[0]
     assert "certificate" in str(outcome(doubter.connect().get, "a"))
     assert effect(doubter, "origin", "failed") == 1
+
+
+def test_a_busy_key_is_loaded_again_before_it_expires(lab, protocol):
+    proxy = read_through(lab, protocol, Site(lab), ttl="3s")[0]
+    client = proxy.connect()
+    wait_until(lambda: client.get("busy") and effect(proxy, "origin", "refreshed"), "a refresh")
+    wait_until(lambda: client.get("busy") != b"1:/busy", "the fresh value")
+
+
+@pytest.mark.parametrize("stand_in", [{"replicas": {"pools": ["spare"]}}, {"failover": {"gutter": "spare"}}])
+def test_loads_are_kept_while_a_server_is_down(lab, protocol, stand_in):
+    site, (own, spare) = Site(lab), lab.fleet(protocol, 2)
+    proxy = lab.proxy(cache_table([own], {"origin": {"url": site.url, "timeout": "15s"}, **stand_in}, spare=[spare]))
+    own.kill()
+    wait_for_down(proxy, "other")
+    client = proxy.connect()
+    assert client.get("key") == client.get("key") == spare.connect().get("key")
+    assert site.paths.count("/key") == 1
