@@ -14,3 +14,4 @@ sluice_unit_tests(routing sluice_routing)
 sluice_unit_tests(proxy sluice_net)
 
 add_subdirectory(simulation)
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)
