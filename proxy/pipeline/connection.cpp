@@ -67,6 +67,7 @@ void Connection::run_deferred() {
 
 void Connection::connect() {
   state_ = State::connecting;
+  database_missing_ = false;
   codec_ = backend_.make_codec(lane_);
   stream_ = backend_.connect(*this);
   counters_.connections.add();
@@ -88,6 +89,7 @@ void Connection::on_writable() {
 void Connection::greet(const routing::Reply* previous) {
   Greeting step = codec_->greet(previous);
   loop_.defer(*this);
+  database_missing_ = step.status == Greeting::Status::no_database;
   switch (step.status) {
     case Greeting::Status::ask: {
       greeting_ = std::move(step.request);
@@ -101,6 +103,7 @@ void Connection::greet(const routing::Reply* previous) {
       state_ = State::ready;
       return;
     case Greeting::Status::denied: return fail({Fault::auth, step.text});
+    case Greeting::Status::no_database:
     case Greeting::Status::unsupported: return fail_requests(step.text, Outcome::error);
   }
 }

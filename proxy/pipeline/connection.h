@@ -35,6 +35,8 @@ class Connection final : public routing::Route, routing::Deferred, routing::Time
   void abandon();
 
   [[nodiscard]] routing::Lane lane() const { return lane_; }
+  // Whether the last try to connect found that the server lacks the lane's database.
+  [[nodiscard]] bool database_missing() const { return database_missing_; }
 
   routing::ListHook backend_hook;
 
@@ -82,6 +84,7 @@ class Connection final : public routing::Route, routing::Deferred, routing::Time
   bool hanging_up_ = false;
   bool renewing_ = false;
   bool abandoned_ = false;
+  bool database_missing_ = false;
 };
 
 }  // namespace sluice::pipeline

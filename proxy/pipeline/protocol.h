@@ -66,6 +66,7 @@ struct Greeting {
     ready,
     denied,       // the credentials are wrong
     unsupported,  // the server is well, but has no such lane
+    no_database,  // likewise, because it has no such database
   };
   Status status = Status::ready;
   routing::Request request;

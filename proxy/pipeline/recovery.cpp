@@ -44,7 +44,12 @@ Task<bool> fence(Backend& backend) {
   co_return true;
 }
 
-Task<bool> remove_keys(Backend& backend, const std::vector<const routing::JournalKey*>& keys) {
+using JournalKeys = std::vector<const routing::JournalKey*>;
+
+// From best to worst. A key that the server refuses to delete stays away from it, but the rest need not.
+enum class Replayed : std::uint8_t { wholly, with_refusals, server_failed };
+
+Task<Replayed> remove_keys(Backend& backend, const JournalKeys& keys) {
   Vector<Request> removals;
   removals.reserve(keys.size());
   routing::Together together;
@@ -54,42 +59,64 @@ Task<bool> remove_keys(Backend& backend, const std::vector<const routing::Journa
     together.send(backend.connection(subject.lane), removals.back());
   }
   co_await together.replies();
-  const auto failed =
-      std::ranges::find_if(removals, [](const auto& sent) { return !sent.reply.succeeded(); });
-  if (failed == removals.end()) co_return true;
-  if (!failed->reply.server_failed() && !backend.worker().loop.stopping() && backend.worker().may_warn()) {
-    log::error("server {} refuses to delete a journaled key: {}", backend.state().address.text(),
-               log::printable(failed->reply.bytes));
+  Replayed result = Replayed::wholly;
+  JournalKeys removed;
+  JournalKeys kept;
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    const routing::Reply& reply = removals[index].reply;
+    const bool gone = reply.succeeded() || backend.connection(removals[index].lane).database_missing();
+    (gone ? removed : kept).push_back(keys[index]);
+    if (gone) continue;
+    if (reply.server_failed() || backend.worker().loop.stopping()) {
+      result = Replayed::server_failed;
+    } else if (result == Replayed::wholly) {
+      result = Replayed::with_refusals;
+      if (backend.worker().may_warn()) {
+        log::error("server {} refuses to delete a journaled key: {}", backend.state().address.text(),
+                   log::printable(reply.bytes));
+      }
+    }
   }
-  co_return false;
+  routing::ServerState& state = backend.state();
+  state.journal->finish_replay(removed, true, state.health.up());
+  state.journal->finish_replay(kept, false, state.health.up());
+  state.counters[backend.worker().index].replayed_keys.add(removed.size());
+  co_return result;
 }
 
 // One pass over the keys that the journal holds now.
-Task<bool> replay(Backend& backend) {
+Task<Replayed> replay(Backend& backend) {
   routing::ServerState& state = backend.state();
   routing::Journal& journal = *state.journal;
+  Replayed result = Replayed::wholly;
   for (std::size_t left = journal.size(); left != 0; left -= std::min(left, replay_batch)) {
     // The batch is taken first, so that the fence covers every write that put a key in it.
     const auto batch = journal.start_replay(replay_batch);
-    bool deleted = co_await fence(backend);
-    if (deleted) deleted = co_await remove_keys(backend, batch);
-    journal.finish_replay(batch, deleted, state.health.up());
-    if (!deleted) co_return false;
-    state.counters[backend.worker().index].replayed_keys.add(batch.size());
+    const bool fenced = co_await fence(backend);
+    if (!fenced) {
+      journal.finish_replay(batch, false, state.health.up());
+      co_return Replayed::server_failed;
+    }
+    const Replayed part = co_await remove_keys(backend, batch);
+    if (part == Replayed::server_failed) co_return part;
+    result = std::max(result, part);
   }
   journal.compact();
-  co_return true;
+  co_return result;
 }
 
+// False when the next try should wait.
 Task<bool> try_to_restore(Backend& backend) {
   routing::ServerState& state = backend.state();
   bool ready = false;
   if (!state.vanished) ready = co_await probe(backend);
-  for (int pass = 0; ready && pass < passes_while_down && state.journal->size() != 0; ++pass) {
-    ready = co_await replay(backend);
+  Replayed replayed = ready ? Replayed::wholly : Replayed::server_failed;
+  for (int pass = 0; replayed == Replayed::wholly && pass < passes_while_down && state.journal->size() != 0;
+       ++pass) {
+    replayed = co_await replay(backend);
     if (state.health.up()) break;
   }
-  if (!ready || state.health.up()) co_return ready;
+  if (replayed == Replayed::server_failed || state.health.up()) co_return replayed == Replayed::wholly;
   // Before, for those who see the server up at once; after, for those who did not yet.
   state.journal->next_epoch();
   state.health.restore(backend.worker().loop.now());

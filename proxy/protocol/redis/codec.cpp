@@ -89,7 +89,10 @@ Greeting Codec::judge_greeting(std::string_view replies) {
     if (step == Step::log_in) return {Greeting::Status::denied, {}, "refused the pool's auth (" + code + ")"};
     if (code == "NOAUTH") return {Greeting::Status::denied, {}, "needs a password; set auth on the pool"};
     if (step == Step::switch_protocol || step == Step::select) {
-      return {Greeting::Status::unsupported, {}, "refused the connection's set-up: " + log::printable(text)};
+      const bool no_database = text.starts_with("ERR DB index is out of range");
+      return {no_database ? Greeting::Status::no_database : Greeting::Status::unsupported,
+              {},
+              "refused the connection's set-up: " + log::printable(text)};
     }
   }
   return result;
