@@ -73,9 +73,11 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
     [[nodiscard]] bool await_ready() const { return client->unfinished_ == 1; }
     void await_suspend(std::coroutine_handle<> waiter) const { client->barrier_waiter_ = waiter; }
   };
-  // Waits until all earlier calls are finished, and serves nothing more until `call`, the newest, is too.
+  // Serves nothing more until `call`, the newest, is finished.
+  void serve_nothing_during(Call& call) { barrier_ = &call; }
+  // Does that, and waits until all earlier calls are finished.
   Barrier barrier(Call& call) {
-    barrier_ = &call;
+    serve_nothing_during(call);
     return {{}, this};
   }
 

@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::size_t most_parts_searched = 8;
 constexpr std::string_view too_many_keys = "too many keys in one command for limits.memory";
+// The gate's work for each key grows with the number that are under way.
+constexpr std::size_t most_parts_under_way = 1024;
 
 }  // namespace
 
@@ -85,11 +87,16 @@ std::uint32_t Split::part_for(routing::Shard shard, routing::Entrance& entrance,
   return next;
 }
 
-Split::Replies Split::run() {
-  if (!refusal_) {
-    for (Part& part : parts_) send(*part.route, part.request);
+Task<bool> Split::run() {
+  if (refusal_) co_return false;
+  // Later requests must not overtake the parts that wait here.
+  if (parts_.size() > most_parts_under_way) client_.serve_nothing_during(call_);
+  for (std::size_t sent = 0; sent < parts_.size();) {
+    const std::size_t end = std::min(parts_.size(), sent + most_parts_under_way);
+    for (; sent < end; ++sent) send(*parts_[sent].route, parts_[sent].request);
+    co_await replies();
   }
-  return replies();
+  co_return true;
 }
 
 void Split::receive(routing::Request& request) {

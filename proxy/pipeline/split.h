@@ -9,6 +9,7 @@
 
 #include "proxy/pipeline/client.h"
 #include "routing/core/ask.h"
+#include "routing/core/task.h"
 
 namespace sluice::pipeline {
 
@@ -38,8 +39,8 @@ class Split final : routing::Together {
   [[nodiscard]] const Vector<Key>& keys() const { return keys_; }
   [[nodiscard]] Vector<Part>& parts() { return parts_; }
 
-  // Sends every part; `co_await` the result.
-  Replies run();
+  // Sends every part and waits for the replies; false if nothing was sent. The call must be the newest.
+  Task<bool> run();
   // The reason why the command as a whole has failed, if it has: the first part that did not succeed.
   [[nodiscard]] std::optional<routing::Reply> failure() const;
   [[nodiscard]] std::size_t reply_bytes() const { return reply_bytes_; }
