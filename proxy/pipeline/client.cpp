@@ -156,7 +156,7 @@ bool Client::may_serve(std::size_t window) const {
 }
 
 bool Client::wants_input() const {
-  if (input_ended_ || closing_) return false;
+  if (input_ended_) return false;
   if (starved_) return true;
   if (!authenticated_) return false;
   // A client may write a whole pipeline before it reads, and a blocked one must be seen to leave.
@@ -283,7 +283,8 @@ void Client::evict(Eviction reason) {
 }
 
 void Client::close_when_answered() {
-  closing_ = true;
+  closing_ = input_ended_ = true;
+  session_->on_input_ended();
   loop_.defer(*this);
 }
 
@@ -300,8 +301,6 @@ void Client::close() {
   }
   counters_->clients.subtract();
   --worker_.shared.clients;
-  input_ended_ = true;
-  session_->on_input_ended();
 }
 
 bool Client::authenticate(std::string_view user, std::string_view password, std::string_view default_user) {

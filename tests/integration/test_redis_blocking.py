@@ -140,3 +140,68 @@ def test_a_subscriber_is_not_left_deaf_by_a_lost_server(fleet, proxy):
     with pytest.raises(Closed):
         while True:
             assert isinstance(listener.read(), Error)
+
+
+@pytest.mark.parametrize("prefix", ["", "S"])
+def test_a_script_is_heard_whichever_server_it_runs_on(fleet, proxy, prefix):
+    listener, publisher = subscribed(proxy, f"{prefix}SUBSCRIBE", b"channel"), proxy.connect()
+    script = f"return redis.call('{prefix}PUBLISH', 'channel', KEYS[1])"
+    for server in fleet:
+        key = proxy.key_on(server)
+        assert publisher.call("EVAL", script, 1, key) == 1
+        assert listener.read() == [f"{prefix}message".lower().encode(), b"channel", key.encode()]
+
+
+def test_a_subscriber_goes_without_a_down_server_and_is_closed_when_that_returns(lab, fleet):
+    proxy = lab.proxy(table(fleet, pool={"health": {"failures": 1, "probe_every": "50ms"}}))
+    channel = proxy.key_on(fleet[1]).encode()
+    fleet[0].kill()
+    listener = subscribed(proxy, "SUBSCRIBE", channel)
+    assert proxy.connect().call("PUBLISH", channel, "text") == 1
+    assert listener.read() == [b"message", channel, b"text"]
+    fleet[0].restart()
+    assert listener.read_to_end() == b""
+
+
+def test_all_channels_of_one_command_share_a_round_trip(lab):
+    server = lab.server("redis")
+    relay = lab.relay(server)
+    listener = subscribed(lab.proxy(table([relay])), "SUBSCRIBE", b"first")
+    relay.hold("replies")
+    listener.send(resp("SUBSCRIBE", *CHANNELS))
+    direct = server.connect()
+    wait_until(lambda: len(direct.call("PUBSUB", "CHANNELS")) == 1 + len(CHANNELS), "every subscription")
+    relay.heal()
+    assert [listener.read()[1] for _ in CHANNELS] == CHANNELS
+
+
+def test_no_message_follows_the_last_unsubscription(lab):
+    server = lab.server("redis")
+    relay, direct = lab.relay(server), server.connect()
+    listener = subscribed(lab.proxy(table([relay])), "SUBSCRIBE", b"a", b"b")
+    relay.hold("replies")
+    assert direct.call("PUBLISH", "b", "late") == 1
+    listener.send(resp("UNSUBSCRIBE", "a", "b") + resp("ECHO", "mine"))
+    wait_until(lambda: direct.call("PUBSUB", "NUMSUB", "a") == [b"a", 0], "the first unsubscription")
+    relay.heal()
+    assert [listener.read() for _ in range(3)] == [[b"unsubscribe", b"a", 1], [b"unsubscribe", b"b", 0], b"mine"]
+
+
+def test_keyspace_notifications_leave_out_the_proxys_own_keys(lab):
+    server = lab.server("redis", "--notify-keyspace-events", "KEA")
+    listener = subscribed(lab.proxy(table([server])), "PSUBSCRIBE", b"__key*")
+    server.connect().pipeline("SET __sluice:copy 1", "SET key 1")
+    assert listener.read()[2:] == [b"__keyspace@0__:key", b"set"]
+    assert listener.read()[2:] == [b"__keyevent@0__:set", b"key"]
+
+
+def test_a_blocked_client_of_a_removed_listener_stops_waiting(lab, fleet):
+    routes = table(fleet)
+    routes["listeners"]["other"] = {"routes": [{"pool": "main"}]}
+    proxy = lab.proxy(routes)
+    waiter = proxy.listeners["other"].connect()
+    waiter.send(resp("BLPOP", "key", 0))
+    wait_for_blocked(fleet, 1)
+    proxy.reload(table(fleet))
+    assert waiter.read_to_end() == b""
+    assert proxy.connect().pipeline("RPUSH key item", "LLEN key") == [1, 1]
