@@ -319,6 +319,11 @@ void Client::forget_authentication() {
   if (settings_->auth && std::exchange(authenticated_, false)) connected_at_ = loop_.now();
 }
 
+std::optional<routing::Reply> Client::refuse_merge(std::size_t bytes) const {
+  if (worker_.afford(bytes)) return std::nullopt;
+  return dialect().refusal("the reply does not fit in limits.memory");
+}
+
 std::size_t Client::request_limit() const {
   return authenticated_ ? worker_.budget().request_size : room_before_login;
 }

@@ -99,6 +99,8 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   bool authenticate(std::string_view user, std::string_view password, std::string_view default_user = "");
   void forget_authentication();
 
+  // The error to give instead, when there is no room for the `bytes` that merging servers' replies takes.
+  [[nodiscard]] std::optional<routing::Reply> refuse_merge(std::size_t bytes) const;
   [[nodiscard]] std::size_t request_limit() const;
   // Usable while serving a request, and until its call is finished.
   [[nodiscard]] routing::ListenerRoutes& routes() const { return *routes_; }

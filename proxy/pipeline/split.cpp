@@ -115,9 +115,7 @@ std::optional<routing::Reply> Split::failure() const {
   for (const Part& part : parts_) {
     if (!part.request.reply.succeeded()) return part.request.reply;
   }
-  // The parts' replies are about to be copied into one.
-  if (client_.worker().afford(reply_bytes_)) return std::nullopt;
-  return client_.dialect().refusal("the reply does not fit in limits.memory");
+  return client_.refuse_merge(reply_bytes_);
 }
 
 }  // namespace sluice::pipeline

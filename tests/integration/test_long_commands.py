@@ -1,6 +1,6 @@
-"""Commands with very many keys, on a route where each key passes through a policy by itself."""
+"""Commands that name very many keys, or whose reply is merged from large ones."""
 
-from harness import resp, table
+from harness import Error, resp, table
 
 
 def test_a_long_command_keeps_its_place_and_finishes_during_an_outage(lab):
@@ -14,3 +14,17 @@ def test_a_long_command_keeps_its_place_and_finishes_during_an_outage(lab):
     count = 60000
     client.send(resp("SET", "key", "old") + resp("MGET", *["key"] * count) + resp("SET", "key", "new"))
     assert [client.read() for _ in range(3)] == ["OK", [b"old"] * count, "OK"]
+
+
+def test_replies_that_fit_one_by_one_are_not_merged_past_the_memory_limit(lab):
+    fleet = lab.fleet("redis")
+    proxy = lab.proxy(table(fleet, listener={"transactions": "per_shard"}, limits={"memory": "64MiB"}))
+    keys = [proxy.key_on(server) for server in fleet]
+    for server, key in zip(fleet, keys):
+        direct = server.connect()
+        direct.call("MSET", *(word for number in range(50) for word in (f"{number}" + "k" * 100_000, 1)))
+        direct.set(key, b"v" * 5_000_000)
+    client = proxy.connect()
+    for reply in client.call("KEYS", "*"), client.pipeline("MULTI", *(f"GET {key}" for key in keys), "EXEC")[-1]:
+        assert isinstance(reply, Error) and "limits.memory" in reply
+    assert sorted(client.call("KEYS", "key:*")) == sorted(key.encode() for key in keys)

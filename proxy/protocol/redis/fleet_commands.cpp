@@ -67,14 +67,21 @@ Task<Reply> scan(Client& client, Call& call, Vector<std::string_view>& words, co
   co_return built_reply(add_strings(out << ArrayOf{2} << Bulk{std::to_string(cursor)}, keys));
 }
 
-Reply merge_keys(const Client& client, const ServerList& servers, const Replies& replies) {
-  Vector<std::string_view> keys;
+// Takes twice the replies' `size`, however short the keys.
+Reply merge_keys(const Client& client, const ServerList& servers, const Replies& replies, std::size_t size) {
+  BytesBuilder keys(size);
+  std::size_t count = 0;
   for (std::size_t index = 0; index < servers.size(); ++index) {
     Reader reader(replies[index].bytes);
-    add_visible_keys(client, *servers[index], reader, keys);
+    for (std::size_t left = reader.enter(); left != 0; --left) {
+      const std::string_view key = reader.text();
+      if (!is_visible(client, *servers[index], key)) continue;
+      keys << Bulk{key};
+      ++count;
+    }
   }
-  BytesBuilder out;
-  return built_reply(add_strings(out, keys));
+  BytesBuilder head;
+  return {routing::Outcome::hit, Bytes::join({(head << ArrayOf{count}).finish(), keys.finish()})};
 }
 
 Reply pick_random_key(const Client& client, const ServerList& servers, const Replies& replies,
@@ -173,7 +180,10 @@ Task<Reply> ask_fleet(Client& client, Call& call, const Command& command) {
   const Replies replies = co_await pipeline::broadcast(call, servers);
   Reply worst = pipeline::worst_of(client, replies);
   if (!worst.succeeded()) co_return worst;
-  if (name == "KEYS") co_return merge_keys(client, servers, replies);
+  std::size_t size = 0;
+  for (const Reply& reply : replies) size += reply.bytes.size();
+  if (auto refusal = client.refuse_merge(2 * size)) co_return *refusal;
+  if (name == "KEYS") co_return merge_keys(client, servers, replies, size);
   if (name == "RANDOMKEY") co_return pick_random_key(client, servers, replies, call.lane);
   if (name == "DBSIZE") co_return sum_of(replies);
   co_return merge_pubsub(client, words[1], servers, replies);

@@ -189,6 +189,12 @@ Task<routing::Reply> Transaction::run(TransactionPlan& plan, PrivateLink* watch)
     running.push_back(part.footprint.run(client_, *part.footprint.shard().server, part.request));
   for (auto& task : running) co_await task;
   for (auto& part : parts) keep_last_reply(part.request);
+  if (plan.parts().size() > 1) {
+    std::size_t size = 0;
+    for (const auto& part : plan.parts()) size += part.request.reply.bytes.size();
+    // A builder that doubles holds up to three times its content.
+    if (auto refusal = client_.refuse_merge(3 * size)) co_return *refusal;
+  }
   co_return plan.merge();
 }
 
