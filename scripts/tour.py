@@ -104,6 +104,7 @@ def show_failover(fleet: Fleet) -> None:
         print("  The server starts again from its snapshot. Sluice deletes what changed meanwhile, then hands back.")
         # The hash tag puts this key on the same server.
         wait_until(lambda: write_reaches(owner, "{price}:probe", "back"), "the server to serve again")
+        wait_until(lambda: client.get("price") != "new", "the key to leave the gutter")
         price = client.get("price")
         if price == "old":
             raise Failure("the overwritten value came back")
