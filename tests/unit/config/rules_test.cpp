@@ -20,6 +20,9 @@ TEST(Rules, WhatCanLoseKeysNeedsACache) {
                 HasSubstr("set `data: cache` on pool \"store\""));
   }
   EXPECT_THAT(refusal(pool_with("resize_window: 1m")), HasSubstr("data: cache"));
+  EXPECT_THAT(refusal(Sketch{.pool = "protocol: redis, data: cache, resize_window: 1m, sentinel: {addresses: "
+                                     "['s:1'], masters: [m]}"}),
+              HasSubstr("resize with `warm_up`"));
   EXPECT_THAT(refusal(Sketch{.pool = "protocol: redis, discover: {srv: s}"}), HasSubstr("data: cache"));
   EXPECT_EQ(refusal(Sketch{
                 .route = "pool: store, near_cache: {}, rate_limit: {per_second: 1}, shadow: {pool: spare}"}),
