@@ -37,6 +37,7 @@ class Setup:
     cluster: bool = False
     client_tls: bool = False
     server_tls: bool = False
+    scraped: bool = False  # /metrics is read once a second
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,13 @@ def build_stack(trial: Trial, setup: Setup) -> Stack:
     elif setup.proxy == "twemproxy":
         proxy = start_twemproxy(lab, protocol, address, members, setup.key_hash)
     else:
-        proxy = start_sluice(lab, trial.sluice, sluice_table(trial, setup, address, members, certificate))
+        table = sluice_table(trial, setup, address, members, certificate)
+        if setup.scraped:
+            table["admin"] = {"listen": lab.new_address()}
+        proxy = start_sluice(lab, trial.sluice, table)
+        if setup.scraped:
+            proxy.process.await_listening(table["admin"]["listen"])
+            lab.start(sys.executable, Path(__file__).with_name("scraper.py"), table["admin"]["listen"])
     return Stack(proxy.address, certificate.cert if certificate and setup.client_tls else None, proxy.process, servers)
 
 

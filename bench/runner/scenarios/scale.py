@@ -41,6 +41,24 @@ def _start_and_reload(trial: Trial) -> Findings:
     ]
 
 
+def _scraping(workload: Workload, members: int, at_most: float | None) -> Comparison:
+    # Whole seconds, so that each run has its share of the scrapes.
+    sides = [
+        Side("not scraped", Setup(members=members), [], {"seconds": 2}),
+        Side("scraped", Setup(members=members, scraped=True), [extra_cpu(at_most)], {"seconds": 2}),
+    ]
+    return Comparison(workload, sides)
+
+
+METRICS = Scenario(
+    "metrics",
+    "Reading /metrics once a second",
+    [
+        Row("pipelines of 32", _scraping(PIPELINED, 0, 3), ["redis"]),
+        Row("1,000 servers, 5,000 requests a second", _scraping(replace(MANY, rate=5000), 1000, None), ["redis"]),
+    ],
+)
+
 _ROUTES = [Side("1 route"), Side("10,000 routes", Setup(prefixes=10_000), [extra_cpu()])]
 SCALE = Scenario(
     "scale",
