@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "config/load.h"
+#include "proxy/pipeline/rollout.h"
 #include "proxy/pipeline/worker.h"
 #include "proxy/protocol/memcached/protocol.h"
 #include "proxy/protocol/redis/protocol.h"
@@ -33,14 +34,16 @@ class VirtualJournalStore final : public routing::JournalStore {
   std::vector<routing::JournalKey>& file_;
 };
 
-class VirtualThread final : pipeline::Network {
+class VirtualThread final : pipeline::Network, routing::Web {
  public:
-  VirtualThread(VirtualLoop& its_loop, simulation::Network& network, std::string host,
+  VirtualThread(VirtualLoop& its_loop, simulation::Network& network, const Proxy& proxy,
                 routing::Shared& shared, std::size_t index)
       : loop(its_loop),
         worker(loop, shared, index, *this, {redis::protocol(), memcached::protocol()}),
         network_(network),
-        host_(std::move(host)) {}
+        proxy_(proxy) {
+    worker.web = this;
+  }
 
   VirtualLoop& loop;
   pipeline::Worker worker;
@@ -49,14 +52,20 @@ class VirtualThread final : pipeline::Network {
   std::unique_ptr<pipeline::Stream> connect(const config::Address& address,
                                             const std::optional<config::Tls>& /*tls*/,
                                             pipeline::StreamEvents& events) override {
-    auto stream = make_stream(loop, network_.connect(host_, address.text()));
+    auto stream = make_stream(loop, network_.connect(proxy_.host(), address.text()));
     stream->deliver_to(events);
     stream->await_writable();
     return stream;
   }
 
+  Task<routing::Fetched> fetch(const config::Origin& /*origin*/, std::string_view key) override {
+    routing::Fetched fetched = proxy_.origin(std::string(key));
+    co_await loop.sleep(proxy_.origin_delay);
+    co_return fetched;
+  }
+
   simulation::Network& network_;
-  std::string host_;
+  const Proxy& proxy_;
 };
 
 }  // namespace
@@ -68,8 +77,9 @@ struct Proxy::Process {
   routing::Shared shared;
   std::shared_ptr<const routing::Plan> plan;
   std::deque<VirtualThread> threads;
-  std::size_t undrained_workers = 0;
+  pipeline::Rollout rollout{control, shared};
   std::size_t accepted = 0;
+  TimePoint told_at;
 };
 
 Proxy::Proxy(Scheduler& scheduler, Network& network, std::string host, TablePointer table)
@@ -88,9 +98,10 @@ void Proxy::start() {
     };
   }
   for (std::size_t index = 0; index < common.workers; ++index) {
-    process_->threads.emplace_back(loops_.emplace_back(scheduler_), network_, host_, common, index);
+    process_->threads.emplace_back(loops_.emplace_back(scheduler_), network_, *this, common, index);
   }
   install();
+  tick();
 }
 
 void Proxy::reload(TablePointer table) {
@@ -105,19 +116,25 @@ void Proxy::install() {
   Process& process = *process_;
   process.plan =
       routing::make_plan({table_, {}, default_memory, scheduler_.now()}, process.plan.get(), process.shared);
-  process.shared.settled_generation = 0;
-  process.undrained_workers = process.threads.size();
-  const auto on_drained = [&process, generation = process.plan->generation] {
-    process.control.post([&process, generation] {
-      if (generation == process.plan->generation && --process.undrained_workers == 0) {
-        process.shared.settled_generation = generation;
-      }
-    });
-  };
+  const auto on_drained = process.rollout.begin(*process.plan);
   for (VirtualThread& thread : process.threads) {
-    thread.loop.post([&thread, plan = process.plan, on_drained] { thread.worker.install(plan, on_drained); });
+    const auto tell = [&thread, &loop = thread.loop, plan = process.plan, on_drained] {
+      loop.post([&thread, plan, on_drained] { thread.worker.install(plan, on_drained); });
+    };
+    if (rollout_lag == 0s || process.plan->generation == 1) {
+      tell();
+    } else {
+      process.told_at =
+          std::max(process.told_at, scheduler_.now()) + scheduler_.random.between(0s, rollout_lag);
+      scheduler_.at(process.told_at, tell);
+    }
   }
   listen(true);
+}
+
+void Proxy::tick() {
+  if (process_->rollout.outdated(plan())) install();
+  scheduler_.after(50ms, [this, &control = process_->control] { control.post([this] { tick(); }); });
 }
 
 void Proxy::listen(bool open) {
@@ -138,6 +155,7 @@ void Proxy::listen(bool open) {
 void Proxy::crash() {
   if (!running()) return;
   listen(false);
+  ++crashes_;
   const auto disk = disk_;
   for (Socket* socket : network_.open_sockets(host_)) socket->close();
   process_->control.close();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "routing/core/plan.h"
+#include "routing/core/web.h"
 #include "tests/simulation/rig/network.h"
 #include "tests/simulation/rig/virtual_loop.h"
 
@@ -32,6 +34,7 @@ class Proxy {
   void stall(std::size_t worker, Duration duration);
 
   [[nodiscard]] bool running() const { return process_ != nullptr; }
+  [[nodiscard]] std::size_t crashes() const { return crashes_; }
   [[nodiscard]] const std::string& host() const { return host_; }
   [[nodiscard]] const config::Table& table() const { return *table_; }
   [[nodiscard]] const routing::Plan& plan() const;
@@ -43,10 +46,17 @@ class Proxy {
   // A policy's counter, summed over all routes.
   [[nodiscard]] std::uint64_t effect(std::string_view policy, std::string_view name) const;
 
+  // A reload reaches each worker up to this long after the one before.
+  Duration rollout_lag{};
+  // Answers the `origin` policy at once. The answer then takes `origin_delay` to arrive.
+  std::function<routing::Fetched(const std::string& key)> origin;
+  Duration origin_delay = 1ms;
+
  private:
   struct Process;
 
   void install();
+  void tick();
   void listen(bool open);
 
   Scheduler& scheduler_;
@@ -56,6 +66,7 @@ class Proxy {
   std::map<std::string, std::vector<routing::JournalKey>> disk_;
   std::deque<VirtualLoop> loops_;  // of earlier processes too, since events may still name them
   std::unique_ptr<Process> process_;
+  std::size_t crashes_ = 0;
 };
 
 }  // namespace sluice::simulation
