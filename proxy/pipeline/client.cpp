@@ -136,7 +136,7 @@ void Client::on_read_failed() {
 }
 
 void Client::serve() {
-  if (!starved_ && barrier_ == nullptr && !closing_ && follow_table()) {
+  if (!starved_ && barrier_ == nullptr && !closing_ && !worker_.behind() && follow_table()) {
     const std::size_t window = !authenticated_             ? room_before_login
                                : worker_.memory_is_tight() ? narrow_window
                                                            : wide_window;

@@ -31,6 +31,9 @@ class Worker final : public routing::Host, routing::Deferred, routing::Timer {
 
   [[nodiscard]] routing::Router& router() const override { return *router_; }
   [[nodiscard]] const routing::Plan& plan() const { return router_->plan(); }
+  // A newer plan is on its way here. Other workers may be acknowledging writes by it already, so no request
+  // may start by this one.
+  [[nodiscard]] bool behind() const { return shared.newest_generation.load() > installing_; }
   [[nodiscard]] const routing::Budget& budget() const { return budget_; }
   [[nodiscard]] Network& network() const { return network_; }
   [[nodiscard]] const Protocol& protocol(config::Protocol which) const { return protocols_[which]; }

@@ -42,6 +42,8 @@ struct Shared {
   std::atomic<std::size_t> clients{0};
   std::atomic<std::size_t> owed_requests{0};  // the proxy's own, which a shutdown waits for
   std::atomic<std::uint64_t> last_client_id{0};
+  // The plan that new requests must follow.
+  std::atomic<std::uint64_t> newest_generation{0};
   // The plan that every request under way follows; 0 while a reload is passing through the workers.
   std::atomic<std::uint64_t> settled_generation{0};
 };
