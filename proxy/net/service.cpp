@@ -14,6 +14,7 @@
 #include "proxy/net/member_sources.h"
 #include "proxy/net/tls/tls_memory.h"
 #include "proxy/net/topology_source.h"
+#include "proxy/pipeline/rollout.h"
 #include "proxy/protocol/memcached/protocol.h"
 #include "proxy/protocol/redis/protocol.h"
 #include "routing/core/log.h"
@@ -154,21 +155,14 @@ class Service::Control final : routing::Timer {
     plan_ = std::move(plan);
     mark_vanished(*plan_);
     resolver_.follow(*plan_);
-    shared_.settled_generation = 0;
-    undrained_workers_ = workers_.size();
+    const auto on_drained = rollout_.begin(*plan_);
     for (const auto& thread : workers_) {
-      thread->loop().post([this, &worker = *thread, plan = plan_, contexts = contexts_] {
-        worker.install(plan, contexts, [this, generation = plan->generation] {
-          loop_.post([this, generation] { on_worker_drained(generation); });
-        });
+      thread->loop().post([&worker = *thread, plan = plan_, contexts = contexts_, on_drained] {
+        worker.install(plan, contexts, on_drained);
       });
     }
     if (accepting_) start_accepting();
     update_snapshot([this](routing::Snapshot& snapshot) { snapshot.plan = plan_; });
-  }
-
-  void on_worker_drained(std::uint64_t generation) {
-    if (generation == plan_->generation && --undrained_workers_ == 0) shared_.settled_generation = generation;
   }
 
   void start_accepting() {
@@ -242,7 +236,7 @@ class Service::Control final : routing::Timer {
       log::info("ready, with {} workers", workers_.size());
     }
     if (watch_.changed()) reload();
-    if (loop_.now() >= plan_->lighter_at && shared_.settled_generation != 0) on_members_changed();
+    if (rollout_.outdated(*plan_)) on_members_changed();
     housekeeper_.tick(*plan_, loop_.now());
     loop_.set_timer(*this, loop_.now() + control_tick);
   }
@@ -273,7 +267,7 @@ class Service::Control final : routing::Timer {
   std::shared_ptr<TlsContexts> contexts_;
   Listening listening_;
   std::map<std::string, std::weak_ptr<const ListeningSockets>> open_sockets_;
-  std::size_t undrained_workers_ = 0;
+  pipeline::Rollout rollout_{loop_, shared_};
   std::optional<TimePoint> stop_at_;
   std::uint64_t newest_client_ = 0;
   TimePoint quiet_from_;
