@@ -3,7 +3,8 @@
 // Reads   come from the gutter, or miss. The first read of a key deletes whatever was left there.
 // Writes  are journaled, so that the server forgets the key before it is asked again. Stores and removals
 //         then go to the gutter. Any other write would build on a value that is not there, so it fails.
-// A write that may have reached the server is journaled and fails; it is never sent twice.
+// A write that may have reached the server or the gutter is journaled there and fails; it is never sent
+// twice.
 #include "config/values.h"
 #include "routing/core/ask.h"
 #include "routing/core/task.h"
@@ -23,6 +24,7 @@ class Failover final : public Policy {
         gutter_(settings.gutter.empty() ? nullptr : &router_.pool(settings.gutter)),
         journaling_(router_, dialect_, counter("journal_refusal")) {
     Journaling::prepare(pool_);
+    if (gutter_ != nullptr) Journaling::prepare(*gutter_);
   }
 
   void send(Request& request) override { serve(request); }
@@ -88,7 +90,9 @@ class Failover final : public Policy {
         Reply reply = co_await ask_gutter(request);
         if (whole && reply.succeeded() && router_.settled()) marks.mark(moment, key_identity(request));
         if (!reply.succeeded()) marks.spoil(key_identity(request));
-        if (!reply.server_failed()) co_return reply;
+        if (reply.outcome == Outcome::unknown)
+          journaling_.add(*gutter_->locate(request.key).server, request, true);
+        if (reply.outcome != Outcome::unreached) co_return reply;
         failure = std::move(reply);
       }
     }
