@@ -83,6 +83,8 @@ void Worker::stop() {
   for (Client& client : clients_) client.close();
   loop.stop();
   for (Backend& backend : backends_) backend.abort_connections();
+  // The requests that waited behind the aborted ones may have set timers.
+  loop.stop();
 }
 
 void Worker::on_timer() {
