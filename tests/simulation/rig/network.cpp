@@ -26,8 +26,8 @@ void Socket::finish_writing() {
 }
 
 void Socket::close(bool discard) {
-  if (std::exchange(closed_, true)) return;
   on_change = nullptr;
+  if (std::exchange(closed_, true)) return;
   // As in Linux, closing with unread input resets the connection.
   if (!discard && input_.empty()) return finish_writing();
   input_.clear();

@@ -28,7 +28,7 @@ struct Holds {
 };
 
 bool drops_keys(const config::Route& route) {
-  return route.ttl || route.delete_again || route.origin ||
+  return route.ttl || route.delete_again || route.origin || route.warm_up ||
          (route.coalesce && (route.coalesce->drop_stale_fills || route.coalesce->early_refresh));
 }
 
@@ -40,11 +40,8 @@ Allowances allowances_for(const Scenario& scenario, const std::vector<TablePoint
   const bool calm = scenario.calm();
   Allowances allowances{
       .journals_survive = !tables.front()->state_dir.empty(),
-      // Memcached has no way to end a connection whose bytes are still on their way.
-      .fences = scenario.protocol == config::Protocol::redis || !scenario.has(delay),
-      .misses = scenario.expiring_writes ||
-                (scenario.resizes && (!calm || tables.front()->pools.at("main").resize_window == 0s)) ||
-                scenario.has(evict) || scenario.has(restart)};
+      .fences = true,
+      .misses = scenario.expiring_writes || scenario.resizes || scenario.has(evict) || scenario.has(restart)};
   std::vector<Holds> holds(tables.front()->listeners.size());
   Duration fill{};
   for (const TablePointer& table : tables) {
@@ -54,9 +51,9 @@ Allowances allowances_for(const Scenario& scenario, const std::vector<TablePoint
       fill = std::max(fill, holds[listener].fill);
       const bool goes_round = route.failover || route.replicas;
       allowances.fences = allowances.fences && goes_round;
+      if (route.replicas) allowances.doubtful_after = scenario.timeout;
       allowances.journals = allowances.journals || (!calm && (goes_round || route.warm_up));
-      allowances.misses = allowances.misses || drops_keys(route) || (!calm && goes_round) ||
-                          (route.warm_up && (!calm || route.warm_up->ttl || scenario.proxies > 1));
+      allowances.misses = allowances.misses || drops_keys(route) || (!calm && goes_round);
     }
   }
   // Copies go at once as long as their markers last and all proxies follow one table.

@@ -40,7 +40,11 @@ Undo inflict(World& world, const Fault& fault) {
     case deafness: network.path(server.host(), proxy.host()).cut = true; return heal;
     case delay:
       // What is sent after the network has mended overtakes what was sent before.
-      network.path(proxy.host(), server.host()).delay = fault.lasts;
+      // Memcached cannot be told to end a connection, so the proxy can only wait this long for such bytes.
+      network.path(proxy.host(), server.host()).delay =
+          proxy.table().listeners[0].protocol == config::Protocol::redis
+              ? fault.lasts
+              : std::min<Duration>(fault.lasts, 190ms);
       world.scheduler.after(std::min(fault.lasts, random.between(1ms, 40ms)), heal);
       break;
     case reset: network.reset(proxy.host(), server.host()); break;

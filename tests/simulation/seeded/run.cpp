@@ -76,8 +76,10 @@ class Run {
       proxy.origin = [this](const std::string& key) { return traffic_.load(key); };
       proxy.origin_delay = random.pick({100us, 2000us, 40000us});
     }
-    if (!allowances_for(scenario, tables_, {}).misses)
+    const Allowances allowances = allowances_for(scenario, tables_, {});
+    if (!allowances.misses && allowances.listeners[0].own == 0s) {
       witness_.emplace(world, scenario.protocol == config::Protocol::redis);
+    }
   }
 
   std::size_t play() {

@@ -1,0 +1,67 @@
+// Races that seeded runs found, staged by hand so that they outlive any change to what a seed draws.
+#include "tests/simulation/cases/both_protocols.h"
+
+namespace sluice::simulation {
+namespace {
+
+SLUICE_SUITE_FOR_BOTH_PROTOCOLS(FoundBySeeds);
+
+std::string staged_table(const std::string& server, const std::string& policies = "") {
+  return R"(
+workers: 2
+pools:
+  spare: {protocol: "${PROTOCOL}", data: cache, servers: ["gutter:1"], timeout: 50ms}
+  main: {protocol: "${PROTOCOL}", data: cache, resize_window: 0s, servers: [")" +
+         server + R"(:1"]}
+listeners:
+  app: {listen: "127.0.0.1:1", routes: [{pool: main, )" +
+         policies + "}]}";
+}
+
+TEST_P(FoundBySeeds, AWorkerThatLagsBehindAReloadDoesNotReadTheOldOwner) {
+  Proxy& proxy = world.add_proxy(staged_table("old"));
+  ScriptedClient& writer = world.connect(proxy);
+  ScriptedClient& reader = world.connect(proxy);
+  ASSERT_EQ(writer.call(set("k", "first")), "ok");
+
+  // The reader's worker has this connection's event ahead of the new table.
+  proxy.stall(1, 100ms);
+  reader.send(get("other"));
+  world.advance(1ms);
+  proxy.reload(world.table(staged_table("new")));
+  ASSERT_EQ(writer.call(set("k", "second")), "ok");
+  EXPECT_EQ(reader.call(get("k")), "second");
+}
+
+TEST_P(FoundBySeeds, AWriteThatTimedOutInTheGutterCannotUndoALaterOne) {
+  Proxy& proxy = world.add_proxy(staged_table("main", "failover: {gutter: spare}"));
+  ScriptedClient& client = world.connect(proxy);
+  world.server("main").stop();
+  ASSERT_EQ(client.call(set("k", "first")), "ok");
+
+  world.network.path(proxy.host(), "gutter").delay = 150ms;
+  const Exchange& late = client.send(set("k", "late"));
+  world.advance(1ms);
+  world.network.heal(proxy.host(), "gutter");
+  EXPECT_EQ(client.await(late), "error");
+  ASSERT_EQ(client.call(set("k", "last")), "ok");
+  for (int round = 0; round < 50; ++round) {
+    world.advance(10ms);
+    ASSERT_NE(client.call(get("k")), "late");
+  }
+}
+
+// The fixture checks that nothing is left.
+TEST_P(FoundBySeeds, WorkThatStartsAsAWorkerStopsIsWoundDownToo) {
+  Proxy& proxy = world.add_proxy(staged_table("main", "delete_again: 1s, coalesce: {}"));
+  ScriptedClient& client = world.connect(proxy);
+  world.server("main").pause();
+  client.send(get("k"));
+  const Exchange& held_behind_the_read = client.send(del("k"));
+  world.advance(10ms);
+  proxy.crash();
+  EXPECT_EQ(client.await(held_behind_the_read), "lost");
+}
+
+}  // namespace
+}  // namespace sluice::simulation
