@@ -1,10 +1,13 @@
 #include "routing/core/loop.h"
 
+#include <algorithm>
+
 namespace sluice::routing {
 
 void Loop::set_timer(Timer& timer, TimePoint deadline) {
   timer.cancel_timer();
-  timer.deadline_ = deadline;
+  // The clock stands still while timers fire, so one that kept setting itself for now would never stop.
+  timer.deadline_ = deadline = std::max(deadline, now_ + Duration(1));
   timers_.insert(timer);
   if (deadline < wake_at_) request_wake(wake_at_ = deadline);
 }

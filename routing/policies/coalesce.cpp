@@ -98,7 +98,8 @@ class Coalesce final : public Policy {
       } else {
         if (!std::exchange(waited, true)) waited_.add();
         // In a fleet the holder's fill may pass through another proxy, which wakes nobody here.
-        const TimePoint look_again = fleet_ ? loop_.now() + settings_.wait / looks_per_wait : deadline;
+        const TimePoint look_again =
+            fleet_ ? loop_.now() + Duration(settings_.wait) / looks_per_wait : deadline;
         const TimePoint until = std::min({answer.expires, deadline, look_again});
         co_await park(request, key, until);
       }

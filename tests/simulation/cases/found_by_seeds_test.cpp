@@ -51,6 +51,18 @@ TEST_P(FoundBySeeds, AWriteThatTimedOutInTheGutterCannotUndoALaterOne) {
   }
 }
 
+TEST_P(FoundBySeeds, AShortWaitInAFleetEndsWhenMissesComeAtOnce) {
+  Proxy& proxy = world.add_proxy(staged_table("main", "failover: {}, coalesce: {wait: 2ms, scope: fleet}"));
+  ScriptedClient& holder = world.connect(proxy);
+  ScriptedClient& waiter = world.connect(proxy);
+  world.server("main").stop();
+  for (int failure = 0; failure < 3; ++failure) holder.call(get("other"));
+
+  ASSERT_EQ(holder.call(get("k")), "-");
+  EXPECT_EQ(waiter.call(get("k")), "-");
+  EXPECT_EQ(proxy.effect("coalesce", "waited"), 1);
+}
+
 // The fixture checks that nothing is left.
 TEST_P(FoundBySeeds, WorkThatStartsAsAWorkerStopsIsWoundDownToo) {
   Proxy& proxy = world.add_proxy(staged_table("main", "delete_again: 1s, coalesce: {}"));
