@@ -14,6 +14,7 @@ namespace sluice::simulation {
 namespace {
 
 constexpr std::uint64_t replay_every = 100;
+constexpr unsigned seconds_until_hung = 60;
 
 std::string last_words;
 
@@ -39,7 +40,8 @@ bool run_seeds(std::uint64_t first, std::uint64_t count) {
   std::size_t failures = 0;
   std::size_t operations = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    last_words = fmt::format("seed {}: the program crashed\n", seed);
+    last_words = fmt::format("seed {}: the program crashed or hung\n", seed);
+    ::alarm(seconds_until_hung);
     Result result = run_seed(seed, seed % replay_every == 0);
     if (!result.trace.empty() && result.trace != run_seed(seed, true).trace) {
       result.violation.emplace("a second run went differently");
@@ -70,7 +72,7 @@ int main(int count, char** arguments) {
   ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 256 << 20);
 #ifndef SLUICE_SANITIZED
-  for (const int signal : {SIGSEGV, SIGABRT, SIGBUS, SIGILL}) std::signal(signal, name_seed_and_die);
+  for (const int signal : {SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGALRM}) std::signal(signal, name_seed_and_die);
 #endif
   return (count == 2 ? replay(first) : run_seeds(first, seeds)) ? 0 : 1;
 }
