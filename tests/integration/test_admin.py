@@ -134,6 +134,7 @@ def test_no_password_is_shown(lab):
 @pytest.mark.sanitize
 def test_http_as_clients_speak_it(lab):
     proxy = lab.proxy(routed([lab.server("redis")], [f"p{number}:" for number in range(100)]))
+    proxy.admin("/healthz")  # the admin port opens after the listeners
     connection = http.client.HTTPConnection(proxy.admin_address)
     for method, path, status in [("GET", "/metrics?a=b", 200), ("HEAD", "/metrics", 200), ("HEAD", "/", 200),
                                  ("GET", "/../etc/passwd", 404), ("DELETE", "/", 405), ("GET", "/status", 200)]:

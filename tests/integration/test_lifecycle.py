@@ -36,6 +36,7 @@ def test_twenty_reloads_a_second_under_load_fail_drop_and_leak_nothing(lab, prot
         return route_table
 
     proxy = lab.proxy(variant(0))
+    proxy.admin("/healthz")  # the admin port opens after the listeners
     at_rest = proxy.descriptors()
     with History(proxy.connect) as history:
         history.advance()
