@@ -1,5 +1,7 @@
 <?php
+
 // usage: clients.php SCENARIO PORT. The ordinary work of PHP's Redis and Memcached extensions.
+
 declare(strict_types=1);
 
 set_error_handler(fn (int $level, string $message) => throw new ErrorException($message));
