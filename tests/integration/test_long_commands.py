@@ -28,3 +28,8 @@ def test_replies_that_fit_one_by_one_are_not_merged_past_the_memory_limit(lab):
     for reply in client.call("KEYS", "*"), client.pipeline("MULTI", *(f"GET {key}" for key in keys), "EXEC")[-1]:
         assert isinstance(reply, Error) and "limits.memory" in reply
     assert sorted(client.call("KEYS", "key:*")) == sorted(key.encode() for key in keys)
+
+
+def test_a_transaction_is_measured_by_its_commands_not_by_the_buffers_they_came_in(lab):
+    client = lab.proxy(table([lab.server("redis")], limits={"request_size": "1MiB"})).connect()
+    assert client.pipeline("MULTI", *["SET key " + "v" * 40_000] * 10, "EXEC")[-1] == ["OK"] * 10

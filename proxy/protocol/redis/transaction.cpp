@@ -60,13 +60,15 @@ void Transaction::queue(Call& call, const Command& command, std::size_t words) {
     return call.complete(
         client_.dialect().refusal(std::string(command.name) + " cannot be part of a transaction"));
   }
-  if (!keep(queued_size_, call.bytes.footprint() + sizeof(QueuedCommand), words)) {
+  // The command may share a far larger read buffer, which must neither be pinned nor count against it.
+  const std::size_t own_footprint = memory::rounded(call.bytes.size() + Bytes::overhead);
+  if (!keep(queued_size_, own_footprint + sizeof(QueuedCommand), words)) {
     spoil();
     return call.complete(client_.dialect().refusal(
         "the transaction is larger than limits.request_size or limits.memory allows"));
   }
   // A declared command's name belongs to a table, which a reload may replace before EXEC.
-  queued_.push_back({call.bytes, command});
+  queued_.push_back({call.bytes.footprint() > own_footprint ? Bytes::copy(call.bytes) : call.bytes, command});
   queued_.back().command.name = find_command(command.name) == nullptr ? "" : command.name;
   call.complete(literal_reply("+QUEUED\r\n"));
 }
