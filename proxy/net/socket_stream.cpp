@@ -23,7 +23,7 @@ std::string system_message(int code) { return std::generic_category().message(co
 // Gives a wait's memory to the worker's allocator; Asio's own keeps only two pieces for reuse.
 template <class Work>
 struct PooledHandler {
-  using allocator_type = memory::Allocator<char>;  // NOLINT(readability-identifier-naming)
+  using allocator_type = memory::Allocator<char>;
   [[nodiscard]] allocator_type get_allocator() const { return {}; }
   void operator()(boost::system::error_code /*error*/) { work(); }
   Work work;
@@ -132,7 +132,7 @@ Transfer SocketStream::write(std::span<const std::string_view> pieces) {
   const int socket = socket_->watched.native_handle();
   if (pieces.size() == 1)
     return socket_->result_of(::send(socket, pieces[0].data(), pieces[0].size(), MSG_NOSIGNAL));
-  std::array<iovec, most_pieces> vectors;  // NOLINT(*-member-init)
+  std::array<iovec, most_pieces> vectors;
   std::ranges::transform(pieces, vectors.begin(),
                          [](auto piece) { return iovec{const_cast<char*>(piece.data()), piece.size()}; });
   const msghdr message{.msg_iov = vectors.data(), .msg_iovlen = pieces.size()};

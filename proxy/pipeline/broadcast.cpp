@@ -19,7 +19,6 @@ Vector<routing::Server*> servers_of(std::span<routing::Pool* const> pools) {
   return servers;
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the frame must own the list
 Task<Vector<routing::Reply>> send_to_each(const routing::Request& request, Vector<routing::Route*> routes) {
   Vector<routing::Request> requests(routes.size(), request.duplicate());
   routing::Together together;

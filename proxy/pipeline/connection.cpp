@@ -211,7 +211,8 @@ void Connection::on_timer() {
 }
 
 void Connection::fail(const Failure& failure) {
-  const Failure cause = failure;  // the stream owns the original
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the original dies with the stream, closed below
+  const Failure cause = failure;
   const bool closed_after_use = cause.fault == Fault::closed && answered_;
   // A server may close an idle connection whenever it likes, and a hung-up one is meant to close.
   const bool expected = cause.fault == Fault::closed && (hanging_up_ || (answered_ && sent_.empty()));

@@ -131,7 +131,7 @@ Task<bool> try_to_restore(Backend& backend) {
 
 }  // namespace
 
-Job run_recovery(std::shared_ptr<Backend> backend) {  // NOLINT(performance-unnecessary-value-param)
+Job run_recovery(std::shared_ptr<Backend> backend) {
   routing::ServerState& state = backend->state();
   routing::Loop& loop = backend->worker().loop;
   bool succeeded = true;

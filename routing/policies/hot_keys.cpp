@@ -132,8 +132,6 @@ class HotKeys final : public Policy {
     return usable ? rank : 0;
   }
 
-  // NOLINTBEGIN(performance-unnecessary-value-param): frames own what they use
-
   Job clear(Request subject, std::shared_ptr<Spread> spread, std::uint64_t era) {
     const Router::Hold hold(router_);
     spread->clearing = true;
@@ -165,8 +163,6 @@ class HotKeys final : public Policy {
     if (filled) fills_.add();
     spread->paused_until[rank] = loop_.now() + (filled ? 0s : pause_after_failure);
   }
-
-  // NOLINTEND(performance-unnecessary-value-param)
 
   const config::HotKeys& settings_;
   const RouteStats& stats_;

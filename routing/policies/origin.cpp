@@ -93,7 +93,7 @@ class Origin final : public Policy {
     co_return co_await load(fill, subject, LoadNote::Kind::loaded);
   }
 
-  Job refresh(Request subject) {  // NOLINT(performance-unnecessary-value-param)
+  Job refresh(Request subject) {
     const Router::Hold hold(router_);
     // Under a name of its own, since it may give up and so leave a follower with no answer.
     Fill fill = begin_fill(subject, "refresh\n");

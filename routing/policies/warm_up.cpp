@@ -33,7 +33,7 @@ class WarmUp final : public Policy {
  private:
   using Sources = WarmSources::List;
 
-  Job serve(Request& request, Sources sources) {  // NOLINT(performance-unnecessary-value-param)
+  Job serve(Request& request, Sources sources) {
     // `replicas` masks tokens itself.
     const Server* owner =
         request.carries_token && !settings_.replicas ? pool_.locate(request.key).server : nullptr;
@@ -115,7 +115,6 @@ class WarmUp final : public Policy {
     co_return fill.result();
   }
 
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): the frame must own the subject
   Task<Reply> copy(FillGuard::Fill& fill, Request subject, const Sources& sources, bool known_absent) {
     Pool& owner = serving_pool(subject);
     if (owner.servers().empty()) co_return owner.no_members();

@@ -193,7 +193,7 @@ class TlsStream final : public Stream,
   }
 
   bool encrypt(PieceReader& reader) {
-    std::array<char, full_record> room;  // NOLINT(*-member-init)
+    std::array<char, full_record> room;
     while (reader.left() != 0 && unreported_ < encrypted_at_once) {
       const std::string_view record = reader.next_record(room);
       std::size_t size = 0;

@@ -4,8 +4,6 @@
 
 namespace sluice::redis {
 
-// NOLINTBEGIN(performance-unnecessary-value-param): the frame must own the footprint
-
 Job run_on_one_server(Session& session, Call& call, Footprint footprint) {
   pipeline::Client& client = session.client;
   call.counters = footprint.counters(client.routes());
@@ -44,7 +42,5 @@ Job run_blocking(Session& session, Call& call, Footprint footprint) {
   }
   call.complete();
 }
-
-// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace sluice::redis

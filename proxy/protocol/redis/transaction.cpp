@@ -139,7 +139,6 @@ Job Transaction::watch(Call& call) {
   call.complete();
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the frame must own the reply
 Job Transaction::unwatch(Call& call, routing::Reply reply) {
   watch_failed_ = false;
   if (const auto link = take_watch(); link && !link->spent) {

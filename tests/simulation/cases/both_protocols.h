@@ -17,7 +17,7 @@ class BothProtocols : public testing::TestWithParam<config::Protocol> {
  protected:
   [[nodiscard]] static bool is_redis() { return GetParam() == config::Protocol::redis; }
 
-  World world{GetParam()};  // NOLINT(readability-identifier-naming)
+  World world{GetParam()};
 };
 
 }  // namespace sluice::simulation

@@ -6,7 +6,7 @@ namespace sluice::simulation {
 
 void Scheduler::at(TimePoint time, std::function<void()> work) {
   events_.push_back({std::max(time, now_), ++scheduled_, std::move(work)});
-  std::push_heap(events_.begin(), events_.end());  // NOLINT(modernize-use-ranges)
+  std::ranges::push_heap(events_, std::less<>());
 }
 
 bool Scheduler::step(TimePoint limit) {
@@ -14,7 +14,7 @@ bool Scheduler::step(TimePoint limit) {
     now_ = std::max(now_, limit);
     return false;
   }
-  std::pop_heap(events_.begin(), events_.end());  // NOLINT(modernize-use-ranges)
+  std::ranges::pop_heap(events_, std::less<>());
   const Event event = std::move(events_.back());
   events_.pop_back();
   now_ = event.time;

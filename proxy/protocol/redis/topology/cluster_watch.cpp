@@ -32,7 +32,6 @@ class ClusterWatch final : public Watch {
     }
   }
 
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): the frame must own the informant
   Job consult(std::shared_ptr<Informant> informant) {
     const auto self = shared_from_this();
     routing::Request request{
