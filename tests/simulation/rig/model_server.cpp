@@ -14,8 +14,8 @@ std::int64_t number_in(std::string_view text) {
   return number;
 }
 
-ModelServer::ModelServer(Scheduler& scheduler, Network& network, const config::Address& address)
-    : scheduler_(scheduler), network_(network), address_(address) {
+ModelServer::ModelServer(Scheduler& scheduler, Network& network, config::Address address)
+    : scheduler_(scheduler), network_(network), address_(std::move(address)) {
   start();
 }
 

@@ -27,7 +27,7 @@ class ModelServer {
   using Words = std::vector<std::string>;
   using Name = std::pair<int, std::string>;  // a database and a key
 
-  ModelServer(Scheduler& scheduler, Network& network, const config::Address& address);
+  ModelServer(Scheduler& scheduler, Network& network, config::Address address);
   ModelServer(const ModelServer&) = delete;
   ModelServer& operator=(const ModelServer&) = delete;
   virtual ~ModelServer() = default;

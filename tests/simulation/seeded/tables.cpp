@@ -102,7 +102,7 @@ std::string TableDrawer::other_policies() {
   if (!keeps_second_copies() && random_.percent(50)) {
     text += fmt::format(", hot_keys: {{copies: {}", random_.between(2, 3));
     text += ", ttl: " + lifetime();
-    maybe(85, ", pin: [\"k*\", \"own*\"]");
+    maybe(85, R"(, pin: ["k*", "own*"])");
     text += "}";
   }
   return text;
