@@ -106,7 +106,8 @@ ParseStatus RequestParser::scan_words(pipeline::Input& input, std::size_t limit,
     if (skipping_) {
       const std::size_t dropped = std::min(bytes_to_skip_ += std::exchange(scanned_, 0), input.size());
       input.drop(dropped);
-      if ((bytes_to_skip_ -= dropped) != 0) return Status::incomplete;
+      bytes_to_skip_ -= dropped;
+      if (bytes_to_skip_ != 0) return Status::incomplete;
     }
     if (words_left_ == 0) return std::exchange(skipping_, false) ? Status::too_large : Status::command;
 

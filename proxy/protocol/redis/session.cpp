@@ -171,7 +171,7 @@ std::optional<routing::Reply> Session::objection(const Command* command, Argumen
   return std::nullopt;
 }
 
-void Session::refuse(Call& call, routing::Reply error) {
+void Session::refuse(Call& call, routing::Reply error) const {
   if (transaction) transaction->spoil();
   call.complete(std::move(error));
 }

@@ -51,7 +51,7 @@ class Session final : public pipeline::Session {
  private:
   void follow_limits();
   void dispatch(Call& call, Arguments words);
-  void refuse(Call& call, routing::Reply error);
+  void refuse(Call& call, routing::Reply error) const;
   [[nodiscard]] std::optional<routing::Reply> objection(const Command* command, Arguments words) const;
   void route_single_key(Call& call, const Command& command, std::string_view key) const;
   void route_keys(Call& call, const Command& command, Arguments words);

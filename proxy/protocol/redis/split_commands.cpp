@@ -40,7 +40,7 @@ void build_parts(Split& split, const Call& call, const Command& command, Argumen
     if (parts.front().keys == 1) parts.front().request.key = call.bytes.slice(words[1]);
     return;
   }
-  const std::size_t step = command.step;
+  const std::size_t step = static_cast<unsigned char>(command.step);
   std::size_t position = 1;
   for (const Split::Key& key : split.keys()) {
     Split::Part& part = parts[key.part];

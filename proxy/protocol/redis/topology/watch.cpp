@@ -15,8 +15,8 @@ std::shared_ptr<Watch> Watch::start(routing::Host& host, const config::Pool& poo
   return watch;
 }
 
-Watch::Watch(routing::Host& host, const config::Pool& pool, Report report)
-    : host_(host), pool_(pool), report_(std::move(report)) {}
+Watch::Watch(routing::Host& host, config::Pool pool, Report report)
+    : host_(host), pool_(std::move(pool)), report_(std::move(report)) {}
 
 Job Watch::run() {
   constexpr Duration between_ticks = 50ms;

@@ -17,7 +17,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
 
   // It reports each change, until `stop` or the end of the loop.
   static std::shared_ptr<Watch> start(routing::Host& host, const config::Pool& pool, Report report);
-  Watch(routing::Host& host, const config::Pool& pool, Report report);
+  Watch(routing::Host& host, config::Pool pool, Report report);
   virtual ~Watch() = default;
 
   // Takes new credentials and time-outs.
