@@ -58,7 +58,7 @@ Task<bool> CopyKeeper::fill(Request read, Server& owner, Server& holder, Duratio
   if (leased.reply.outcome != Outcome::hit) co_return false;
   const std::optional<Copy> copy = Copy::read(dialect_.value(leased.reply));
   const std::uint64_t signature = signature_of(read);
-  if (!copy || !copy->has_room_for(0)) co_return false;
+  if (!copy || copy->life() > ttl || !copy->has_room_for(0)) co_return false;
   if (copy->find(signature)) co_return true;
 
   Request marker =

@@ -146,7 +146,9 @@ class HotKeys final : public Policy {
     co_await Ask(*spread->servers[rank], fetch);
     const auto copy =
         fetch.reply.outcome == Outcome::hit ? Copy::read(dialect_.value(fetch.reply)) : std::nullopt;
-    if (auto reply = copy ? copy->find(signature_of(request)) : std::nullopt) {
+    // Another route or proxy may keep copies for longer than this one's bound.
+    const bool usable = copy && copy->life() <= settings_.ttl;
+    if (auto reply = usable ? copy->find(signature_of(request)) : std::nullopt) {
       copy_reads_.add();
       co_return request.complete(*std::move(reply));
     }
