@@ -31,6 +31,8 @@ Journal::Journal(const std::function<std::unique_ptr<JournalStore>()>& open) : s
     ++stored_records_;
     if (!keys_.contains(key)) insert(std::move(key))->second.stored = true;
   });
+  // The process that wrote them may have left writes in flight, on connections whose names died with it.
+  if (!keys_.empty()) abandoned_.emplace_back();
 }
 
 Journal::~Journal() {
