@@ -63,6 +63,45 @@ TEST_P(FoundBySeeds, AShortWaitInAFleetEndsWhenMissesComeAtOnce) {
   EXPECT_EQ(proxy.effect("coalesce", "waited"), 1);
 }
 
+TEST_P(FoundBySeeds, ACopyThatLivesLongerThanARoutesBoundIsNotReadThere) {
+  const auto table = [](const std::string& ttl) {
+    return R"(
+pools: {main: {protocol: "${PROTOCOL}", data: cache, servers: ["a:1", "b:1"]}}
+listeners: {app: {listen: "127.0.0.1:1", routes: [{pool: main, hot_keys: {copies: 2, pin: [k], ttl: )" +
+           ttl + "}}]}}";
+  };
+  Proxy& strict = world.add_proxy(table("1s"));
+  Proxy& lax = world.add_proxy(table("30s"));
+  ScriptedClient& strict_client = world.connect(strict);
+  ScriptedClient& lax_client = world.connect(lax);
+  ModelServer& owner = world.owner(strict, "main", "k");
+  owner.put("k", "old");
+  strict_client.call(get("k"));
+  for (int read = 0; read < 20; ++read) lax_client.call(get("k"));
+  ASSERT_GT(lax.effect("hot_keys", "read_from_copy"), 0);
+
+  owner.put("k", "new");
+  world.advance(1100ms);
+  for (int read = 0; read < 4; ++read) EXPECT_EQ(strict_client.call(get("k")), "new");
+}
+
+TEST_P(FoundBySeeds, AStoredJournalsReplayWaitsForTheDeadProcessesWrites) {
+  Proxy& proxy = world.add_proxy("state_dir: /state" + staged_table("main", "failover: {gutter: spare}"));
+  ScriptedClient& client = world.connect(proxy);
+  ASSERT_EQ(client.call(set("k", "first")), "ok");
+  world.network.path(proxy.host(), "main").delay = 1100ms;
+  const Exchange& late = client.send(set("k", "late"));
+  world.advance(1ms);
+  world.network.heal(proxy.host(), "main");
+  ASSERT_EQ(client.await(late), "error");
+  ASSERT_EQ(client.call(set("k", "last")), "ok");
+
+  proxy.crash();
+  proxy.start();
+  world.advance(1s);
+  EXPECT_EQ(world.connect(proxy).call(get("k")), "-");
+}
+
 // The fixture checks that nothing is left.
 TEST_P(FoundBySeeds, WorkThatStartsAsAWorkerStopsIsWoundDownToo) {
   Proxy& proxy = world.add_proxy(staged_table("main", "delete_again: 1s, coalesce: {}"));

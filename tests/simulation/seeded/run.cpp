@@ -19,10 +19,14 @@ void require(bool holds, const char* otherwise) {
   if (!holds) throw Violation(otherwise);
 }
 
+bool needs_recovery(const routing::PoolPlan& pool) {
+  return std::ranges::any_of(pool.states, &routing::ServerState::needs_recovery);
+}
+
 bool has_caught_up(const Proxy& proxy) {
   if (!proxy.running()) return false;
   for (const auto& [name, pool] : proxy.plan().pools) {
-    if (std::ranges::any_of(pool.states, &routing::ServerState::needs_recovery)) return false;
+    if (needs_recovery(pool) || std::ranges::any_of(pool.earlier, needs_recovery)) return false;
   }
   return true;
 }
