@@ -39,6 +39,7 @@ Scenario::Scenario(Random& random)
   std::vector<Fault::Kind> kinds(random.between(1, 4));
   for (auto& kind : kinds) kind = static_cast<Fault::Kind>(random.below(last_kind + 1));
   if (resizes) kinds.insert(kinds.end(), 2, reload);
+  if (std::ranges::count(kinds, crash) != 0) drawer.expect_restart();
   Duration at{};
   for (std::size_t count = random.between(1, 6); count != 0; --count) {
     // Faults often come close together.

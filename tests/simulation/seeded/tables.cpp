@@ -49,7 +49,7 @@ std::string TableDrawer::pool(const std::string& name, const std::vector<std::st
 
 // With no window, nothing is promised of keys that move away and back, so the pool only grows.
 void TableDrawer::resize() {
-  const std::string host = fmt::format("main-{}", resize_window_ ? random_.below(4) : next_member_++);
+  const std::string host = fmt::format("main-{}", keys_may_return_ ? random_.below(4) : next_member_++);
   if (std::ranges::find(members_, host) == members_.end()) {
     members_.push_back(host);
   } else if (members_.size() > 1) {

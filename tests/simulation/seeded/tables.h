@@ -14,6 +14,8 @@ class TableDrawer {
   TableDrawer(Random& random, const Scenario& scenario);
 
   std::string next();
+  // A restart ends the resize window, so with one to come no key may move back.
+  void expect_restart() { keys_may_return_ = false; }
   // The hosts of the first table's servers. Those that matter more are listed more often.
   [[nodiscard]] std::vector<std::string> hosts() const;
   // Whether a key's value may be kept on more than its owner and a gutter.
@@ -37,6 +39,7 @@ class TableDrawer {
   const bool bare_;   // no policies but those that place keys
   const bool alias_;  // the second listener has a pool of its own, with the same servers
   const bool resize_window_;
+  bool keys_may_return_ = resize_window_;
   std::string head_;
   std::string health_;
   std::string placing_;
