@@ -15,14 +15,14 @@ namespace sluice::memory {
 namespace detail {
 
 inline constexpr std::size_t smallest_piece = 64;
-inline constexpr std::size_t largest_kept_piece = std::size_t{1} << 20;
+inline constexpr std::size_t largest_listed_piece = std::size_t{1} << 20;
 
 struct FreePiece {
   FreePiece* next;
 };
 
 struct Spares {
-  std::array<FreePiece*, std::bit_width(largest_kept_piece)> lists{};
+  std::array<FreePiece*, std::bit_width(largest_listed_piece)> lists{};
   std::size_t bytes = 0;
   std::size_t limit = 0;
 };
@@ -43,19 +43,21 @@ inline constexpr std::size_t most_prefetched = 256;
   }
 }
 
-void* take_from_system(std::size_t piece);
-void return_to_system(void* pointer, std::size_t piece) noexcept;
+void* take_unlisted(std::size_t piece);
+void release_unlisted(void* pointer, std::size_t piece) noexcept;
 
 }  // namespace detail
 
 // What `allocate(size)` really takes.
 constexpr std::size_t rounded(std::size_t size) {
-  return size > detail::largest_kept_piece ? size : std::bit_ceil(std::max(size, detail::smallest_piece));
+  if (size <= detail::largest_listed_piece) return std::bit_ceil(std::max(size, detail::smallest_piece));
+  const std::size_t step = std::bit_floor(size) / 8;
+  return (size + step - 1) / step * step;
 }
 
 [[gnu::always_inline]] inline void* allocate(std::size_t size) {
   const std::size_t piece = rounded(size);
-  if (piece <= detail::largest_kept_piece) {
+  if (piece <= detail::largest_listed_piece) {
     if (auto*& list = detail::list_for(piece); list != nullptr) {
       auto* reused = list;
       list = reused->next;
@@ -65,13 +67,13 @@ constexpr std::size_t rounded(std::size_t size) {
       return reused;
     }
   }
-  return detail::take_from_system(piece);
+  return detail::take_unlisted(piece);
 }
 
 [[gnu::always_inline]] inline void release(void* pointer, std::size_t size) noexcept {
   const std::size_t piece = rounded(size);
-  if (piece > detail::largest_kept_piece || detail::spares.bytes + piece > detail::spares.limit) {
-    detail::return_to_system(pointer, piece);
+  if (piece > detail::largest_listed_piece || detail::spares.bytes + piece > detail::spares.limit) {
+    detail::release_unlisted(pointer, piece);
     return;
   }
   auto*& list = detail::list_for(piece);

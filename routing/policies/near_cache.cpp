@@ -30,17 +30,17 @@ class NearCache final : public Policy {
   void send(Request& request) override {
     if (!request.cacheable || !router_.settled() || Gate::follows_write(request)) return inner_.send(request);
     const std::uint64_t signature = signature_of(request);
-    const std::uint64_t version = versions_.of(request.key_hash);
     Entry* entry = entries_.find(signature);
     const bool recent = entry != nullptr && loop_.now() < entry->expires;
-    if (recent && entry->version == version && entry->question() == request.bytes.view()) {
+    if (recent && entry->version == versions_.of(request.key_hash) &&
+        entry->question() == request.bytes.view()) {
       hits_.add();
       return request.complete({entry->outcome, entry->bytes.slice(entry->answer())});
     }
     misses_.add();
     const bool recurs = recent || doorkeeper_.seen_within(signature, loop_.now(), max_staleness_);
     if (!recurs || !filling_.insert(signature).second) return inner_.send(request);
-    fill(request, signature, version);
+    fill(request, signature, versions_.of(request.key_hash));
   }
 
  private:
