@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../sluice.schema.json
 # Proxies that many applications reach over the network, in front of a headless Kubernetes Service.
+state_dir: /var/lib/sluice
 admin: {listen: "0.0.0.0:9150"}
 limits: {memory: 1GiB, clients: 50000}
 

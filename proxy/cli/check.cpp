@@ -21,6 +21,14 @@ void warn_of_idle_servers(const std::string& file, const config::Pool& pool) {
   }
 }
 
+void warn_of_literal_stars(const std::string& file, const config::Listener& listener) {
+  for (const auto& route : listener.routes) {
+    if (!route.prefix.ends_with('*')) continue;
+    fmt::print(stderr, "{}: warning: listeners.{}: the * in prefix \"{}\" matches only a *; leave it out\n",
+               file, listener.name, config::printable(route.prefix));
+  }
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -32,6 +40,7 @@ void check(const std::string& file) {
   const net::TlsContexts readable(table);
   const auto name = config::printable(file);
   for (const auto& entry : table.pools) warn_of_idle_servers(name, entry.second);
+  for (const auto& listener : table.listeners) warn_of_literal_stars(name, listener);
   std::size_t routes = 0;
   for (const auto& listener : table.listeners) routes += listener.routes.size();
   fmt::print("{}: ok ({}, {}, {})\n", name, counted(table.pools.size(), "pool"),

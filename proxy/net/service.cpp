@@ -49,6 +49,20 @@ void mark_vanished(const routing::Plan& plan) {
   }
 }
 
+void warn_of_moved_keys(const routing::Plan& before, const routing::Plan& after) {
+  for (const auto& [name, pool] : after.pools) {
+    const auto old = before.pools.find(name);
+    if (old == before.pools.end() || pool.settings->servers.empty() || pool.settings->resize_window != 0s ||
+        old->second.placement->fingerprint() == pool.placement->fingerprint()) {
+      continue;
+    }
+    log::warn(
+        "pool {} has moved keys with no resize_window; their old servers keep the old values, "
+        "so empty those before moving the keys back",
+        name);
+  }
+}
+
 void warn_of_fixed_settings(const config::Table& started, const config::Table& next) {
   const auto check = [](bool same, std::string_view key) {
     if (!same) log::warn("the change to {} takes effect only after a restart", key);
@@ -190,7 +204,9 @@ class Service::Control final : routing::Timer {
     try {
       const TablePointer table = load_watched(file_, watch_);
       config::check_reload(*plan_->table, *table);
+      const auto before = plan_;
       adopt_table(table);
+      warn_of_moved_keys(*before, *plan_);
       warn_of_fixed_settings(*first_table_, *table);
       log::info("reloaded {}", file_);
     } catch (const std::exception& error) {
@@ -226,6 +242,11 @@ class Service::Control final : routing::Timer {
       quiet_from_ = loop_.now() + quiet_before_stopping;
     const bool clients_have_left = shared_.clients == 0 && loop_.now() >= quiet_from_;
     if (stop_at_ && ((clients_have_left && shared_.owed_requests == 0) || loop_.now() >= *stop_at_)) {
+      if (!state_directory_ && routing::Journal::total_bytes() != 0) {
+        log::error(
+            "stopping with keys that a down server has yet to forget; empty it before it serves again, "
+            "and set state_dir so that they survive a restart");
+      }
       log::info("stopped");
       return loop_.quit();
     }

@@ -10,7 +10,7 @@ namespace {
 constexpr Duration tick = 250ms;
 constexpr std::uint64_t ticks_per_second = 1s / tick;
 constexpr int warnings_per_second = 5;
-constexpr std::size_t most_spares = 16 * config::mebibyte;
+constexpr std::size_t most_spares = 64 * config::mebibyte;
 // Closing a client that holds less would free nothing worth having.
 constexpr std::size_t least_hoard = 2 * config::kibibyte;
 
@@ -124,11 +124,12 @@ bool Worker::may_warn() {
 
 void Worker::report_slow(const Call& call, Duration took) {
   if (!may_warn()) return;
-  const bool show_key = plan().table->admin.show_keys;
+  const std::string subject = call.key.empty() ? "several keys or none"
+                              : plan().table->admin.show_keys
+                                  ? "key " + log::printable(call.key)
+                                  : fmt::format("key hash {:016x}", routing::hash_key(call.key));
   log::warn("slow {}: {} ms, {} bytes in, {} out, {}", call.writes() ? "write" : "read",
-            to_milliseconds(took), call.bytes.size(), call.reply.bytes.size(),
-            show_key ? "key " + log::printable(call.key)
-                     : fmt::format("key hash {:016x}", routing::hash_key(call.key)));
+            to_milliseconds(took), call.bytes.size(), call.reply.bytes.size(), subject);
 }
 
 }  // namespace sluice::pipeline

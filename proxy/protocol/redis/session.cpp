@@ -167,7 +167,9 @@ std::optional<routing::Reply> Session::objection(const Command* command, Argumen
                     boost::to_lower_copy(std::string(command->name))));
   }
   if (command->refusal == cluster_disabled) return error_reply("ERR " + std::string(cluster_disabled));
-  if (command->routing == Routing::refused) return client.dialect().refusal(command->refusal);
+  if (command->routing == Routing::refused) {
+    return client.dialect().refusal(fmt::format("{} is refused: {}", command->name, command->refusal));
+  }
   return std::nullopt;
 }
 
