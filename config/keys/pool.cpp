@@ -103,9 +103,8 @@ void check_placement_keys(const Place& place, const Pool& pool) {
     refuse_keys(place, {"vnodes"}, "only `distribution: ketama` has vnodes; remove it");
   }
   if (pool.sentinel) {
-    refuse_keys(
-        place, {"resize_window"},
-        "a key's old master may be replaced during the window, unseen; remove it, or resize with `warm_up`");
+    refuse_keys(place, {"resize_window"},
+                "a key's old master may be replaced during the window, unseen; remove it");
   }
   std::uint64_t weight = 0;
   for (const auto& server : listed_members(pool)) weight += server.weight;

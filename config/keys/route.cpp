@@ -124,9 +124,11 @@ Type<Failover> failover_type() {
 }
 
 Type<Replicas> replicas_type() {
-  return mapping<Replicas>({key("pools", &Replicas::pools, list_of(some_text()),
-                                "Further pools with the same keys, in reading order.")
-                                .required()});
+  return mapping<Replicas>(
+      {key("pools", &Replicas::pools, list_of(some_text()),
+           "Further pools with the same keys, in reading order.")
+           .required(),
+       key("home", &Replicas::home, some_text(), "The pool that runs updates, the same in every proxy.")});
 }
 
 void finish_route(const Place& place, Route& route) {

@@ -37,6 +37,13 @@ class Dialect {
   [[nodiscard]] Reply refusal(std::string_view message) const { return error(message, Outcome::error); }
   // What a server would answer this read if the key were absent; none when we cannot tell.
   [[nodiscard]] virtual std::optional<Reply> miss(const Request& read) const = 0;
+  // Whether the reply that this read got is one that an absent key would give.
+  [[nodiscard]] bool may_be_absent(const Request& read) const {
+    if (read.reply.server_failed()) return false;
+    if (read.reply.outcome == Outcome::miss || read.invites_fill) return read.reply.outcome == Outcome::miss;
+    const std::optional<Reply> absent = miss(read);
+    return !absent || absent->bytes.view() == read.reply.bytes.view();
+  }
   // Whether the read asks for the whole of a plain value, which a store would replace.
   [[nodiscard]] virtual bool reads_plain_value(const Request& read) const = 0;
   // What a server would answer this store, or this removal of an absent key.

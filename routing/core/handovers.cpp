@@ -15,6 +15,7 @@ std::string write_layout(const RoutePlan& route, const Plan& plan) {
   const config::Route& settings = *route.settings;
   if (!settings.replicas && !route.duties.guard_loads && !has_warm_sources(settings, plan)) return {};
   std::string layout = fmt::format("{} {}", route.duties.guard_loads, settings.warm_up.has_value());
+  if (settings.replicas) layout += settings.replicas->home;
   for (const auto name : pools_with_values(settings)) {
     const PoolPlan& pool = plan.pools.find(name)->second;
     const std::uint64_t placement = placed_by_proxy(*pool.settings) ? pool.placement->fingerprint() : 0;

@@ -1,8 +1,10 @@
 // replicas: keeps the same keys in several pools.
 //
-// Reads   go to the first pool that can answer.
-// Writes  that replace or remove a whole value go to every pool. Any other runs on the first pool that can
-//         take it, and the key is then deleted from the rest.
+// Reads   go to the first pool that can answer, in the order given. A key that is absent there may have
+//         been updated, so the home pool is asked too.
+// Writes  that replace or remove a whole value go to every pool. Any other runs on the home pool, and the
+//         key is then deleted from the rest.
+// Proxies that read in different orders name the same `home`, so they share a counter and grant a lock once.
 // A server that missed a write has the key journaled, and forgets it before it is asked again.
 #include <algorithm>
 
@@ -24,6 +26,13 @@ class Replicas final : public Policy {
         journaling_(router_, dialect_, counter("journal_refusal")) {
     for (const auto& name : settings.pools) pools_.push_back(&router_.pool(name));
     for (const Pool* pool : pools_) Journaling::prepare(*pool);
+    reading_order_ = pools_;
+    if (settings.home.empty()) return;
+    // They must also agree on the pool that stands in for it.
+    std::ranges::sort(pools_, {}, [&](const Pool* pool) {
+      const std::string_view name = pool->plan().settings->name;
+      return std::pair(name != settings.home, name);
+    });
   }
 
   void send(Request& request) override {
@@ -53,20 +62,33 @@ class Replicas final : public Policy {
   using Legs = Vector<Leg>;
 
   Job read(Request& request) {
-    for (Pool* pool : pools_) {
-      Server* server = pool->locate(request.key).server;
-      if (server == nullptr) continue;
-      Request copy = copy_for(*server, request);
-      co_await Ask(*pool, copy);
-      request.reply = reply_from(*server, copy);
-      request.cacheable = copy.cacheable;
-      if (request.reply.server_failed()) continue;
-      if (pool != &pool_) read_elsewhere_.add();
-      break;
+    // A token is good only where the update that brings it back will run.
+    const bool for_update = request.carries_token || request.notice != Notice::none;
+    const Pool* answered = co_await ask_in_turn(request, for_update ? pools_ : reading_order_, nullptr);
+    if (!for_update && answered != nullptr && answered != pools_.front() && dialect_.may_be_absent(request)) {
+      co_await ask_in_turn(request, pools_, answered);
     }
     if (request.reply.outcome == Outcome::error && request.reply.bytes.empty())
       request.reply = pool_.no_members();
     request.complete();
+  }
+
+  // Gives the pool that answered, if any. On coming to `asked`, it lets that pool's reply stand.
+  Task<const Pool*> ask_in_turn(Request& request, const std::vector<Pool*>& order, const Pool* asked) {
+    for (Pool* pool : order) {
+      if (pool == asked) break;
+      Server* server = pool->locate(request.key).server;
+      if (server == nullptr) continue;
+      Request copy = copy_for(*server, request);
+      co_await Ask(*pool, copy);
+      if (copy.reply.server_failed() && asked != nullptr) continue;
+      request.reply = reply_from(*server, copy);
+      request.cacheable = copy.cacheable;
+      if (request.reply.server_failed()) continue;
+      if (pool != &pool_) read_elsewhere_.add();
+      co_return pool;
+    }
+    co_return nullptr;
   }
 
   Job write(Request& request) {
@@ -185,7 +207,8 @@ class Replicas final : public Policy {
     return std::move(copy.reply);
   }
 
-  std::vector<Pool*> pools_;  // in reading order
+  std::vector<Pool*> pools_;  // in the order in which updates try them
+  std::vector<Pool*> reading_order_;
   std::shared_ptr<WriteRace::Table> races_;
   Journaling journaling_;
   Counter& read_elsewhere_ = counter("read_elsewhere");

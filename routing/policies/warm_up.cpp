@@ -48,7 +48,7 @@ class WarmUp final : public Policy {
       Gate::hold(request);
       const std::uint64_t version = host_.shared.versions.of(request.key_hash);
       co_await Ask(inner_, request);
-      ask = may_be_absent(request);
+      ask = dialect_.may_be_absent(request);
       if (ask) co_await fetch(request, sources, request.invites_fill && dialect_.reads_plain_value(request));
       // Every copy raises the version, whoever made it.
       ask = ask && version != host_.shared.versions.of(request.key_hash);
@@ -58,13 +58,6 @@ class WarmUp final : public Policy {
     if (refusal) request.reply = *std::move(refusal);
     if (mask != 0) dialect_.flip_reply_token(request, mask);
     request.complete();
-  }
-
-  [[nodiscard]] bool may_be_absent(const Request& read) const {
-    if (read.reply.server_failed()) return false;
-    if (read.reply.outcome == Outcome::miss || read.invites_fill) return read.reply.outcome == Outcome::miss;
-    const std::optional<Reply> absent = dialect_.miss(read);
-    return !absent || absent->bytes.view() == read.reply.bytes.view();
   }
 
   // Gives the error, if the request must not go on.

@@ -68,3 +68,16 @@ def test_no_stale_read_while_pools_take_turns_to_fail(lab, protocol):
             history.advance(40, 20)
             relay.heal()
             wait_for_recovery(zones.proxy)
+
+
+def test_proxies_in_different_zones_share_counters_and_locks(lab, protocol):
+    east, west = lab.fleet(protocol, 2)
+    in_east = lab.proxy(cache_table([east], {"replicas": {"pools": ["far"], "home": "main"}}, far=[west])).connect()
+    in_west = lab.proxy(cache_table([west], {"replicas": {"pools": ["far"], "home": "far"}}, far=[east])).connect()
+    in_west.set("count", 0)
+    assert [client.incr("count") for client in (in_east, in_west) * 2] == [1, 2, 3, 4]
+    assert [in_west.add("lock", "west"), in_east.add("lock", "east")] == [True, False]
+    assert in_west.get_many(["count", "lock"]) == in_east.get_many(["count", "lock"]) == [b"4", b"west"]
+    in_east.set("page", "whole")
+    before = east.reads()
+    assert in_west.get("page") == b"whole" and east.reads() == before

@@ -22,7 +22,7 @@ TEST(Rules, WhatCanLoseKeysNeedsACache) {
   EXPECT_THAT(refusal(pool_with("resize_window: 1m")), HasSubstr("data: cache"));
   EXPECT_THAT(refusal(Sketch{.pool = "protocol: redis, data: cache, resize_window: 1m, sentinel: {addresses: "
                                      "['s:1'], masters: [m]}"}),
-              HasSubstr("resize with `warm_up`"));
+              HasSubstr("during the window"));
   EXPECT_THAT(refusal(Sketch{.pool = "protocol: redis, discover: {srv: s}"}), HasSubstr("data: cache"));
   EXPECT_EQ(refusal(Sketch{
                 .route = "pool: store, near_cache: {}, rate_limit: {per_second: 1}, shadow: {pool: spare}"}),
@@ -37,6 +37,10 @@ TEST(Rules, Routes) {
               "cannot be used with `warm_up`"},
              {"pool: main, hot_keys: {}, warm_up: {from: third}", "cannot be used with `warm_up`"},
              {"pool: cluster, hot_keys: {}", "Cluster or Sentinel"},
+             {"pool: cluster, replicas: {pools: [spare]}", "Cluster or Sentinel"},
+             {"pool: main, replicas: {pools: [sentinel]}", "a promoted replica"},
+             {"pool: main, replicas: {pools: [spare], home: store}", "name one of them"},
+             {"pool: main, warm_up: {from: cluster}", "a promoted replica"},
              {"pool: sentinel, failover: {}", "Cluster or Sentinel"},
              {"pool: main, read_from: replica", "Cluster or Sentinel"},
              {"pool: main, failover: {gutter: overlapping}", "shares the server a:1"},
