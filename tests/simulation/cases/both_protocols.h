@@ -23,7 +23,9 @@ class BothProtocols : public testing::TestWithParam<config::Protocol> {
 }  // namespace sluice::simulation
 
 // Declares a suite for TEST_P.
+// NOLINTBEGIN(bugprone-macro-parentheses): the name of a class cannot stand in parentheses
 #define SLUICE_SUITE_FOR_BOTH_PROTOCOLS(Suite)                                                             \
   class Suite : public BothProtocols {};                                                                   \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(config::Protocol::redis, config::Protocol::memcached), \
                            [](const auto& test) { return test.index == 0 ? "redis" : "memcached"; })
+// NOLINTEND(bugprone-macro-parentheses)
