@@ -211,7 +211,7 @@ void Connection::on_timer() {
 }
 
 void Connection::fail(const Failure& failure) {
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the original dies with the stream, closed below
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): closing the stream frees the original
   const Failure cause = failure;
   const bool closed_after_use = cause.fault == Fault::closed && answered_;
   // A server may close an idle connection whenever it likes, and a hung-up one is meant to close.
