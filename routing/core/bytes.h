@@ -100,7 +100,7 @@ class BytesBuilder {
     return *this;
   }
   BytesBuilder& operator<<(std::integral auto number) {
-    std::array<char, 24> digits;  // NOLINT(*-member-init)
+    std::array<char, 24> digits;
     const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;
     return *this << std::string_view(digits.data(), end);
   }

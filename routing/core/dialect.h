@@ -76,7 +76,7 @@ class Dialect {
   [[nodiscard]] virtual Duration exported_lifetime(const Reply& hit) const = 0;
   // Gives back what an export that hit took from the key's other readers, if anything.
   [[nodiscard]] virtual std::optional<Request> undo_export(const Request& exported) const = 0;
-  // Stores what was exported, unless the key exists: that is a miss or an error.
+  // Stores what was exported, unless the key exists: that is a miss.
   [[nodiscard]] virtual Request import_key(const Request& exported, std::optional<Duration> ttl,
                                            Duration unix_time) const = 0;
 

@@ -101,13 +101,13 @@ void prefetch(const T* object) {
 
 // Base for objects that are made per request or per client.
 struct Pooled {
-  static void* operator new(std::size_t size) { return allocate(size); }  // NOLINT(*-new-delete-overloads)
+  static void* operator new(std::size_t size) { return allocate(size); }
   static void operator delete(void* pointer, std::size_t size) { release(pointer, size); }
 };
 
 template <class T>
 struct Allocator {
-  using value_type = T;  // NOLINT(readability-identifier-naming)
+  using value_type = T;
   Allocator() = default;
   template <class Other>
   Allocator(const Allocator<Other>& /*other*/) {}

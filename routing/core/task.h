@@ -10,8 +10,6 @@
 
 namespace sluice {
 
-// NOLINTBEGIN(readability-identifier-naming, readability-convert-member-functions-to-static)
-
 // Starts at once and frees itself when done. Nobody waits for it.
 struct Job {
   struct promise_type : memory::Pooled {
@@ -58,7 +56,5 @@ class [[nodiscard]] Task {
 
   std::coroutine_handle<promise_type> handle_;
 };
-
-// NOLINTEND(readability-identifier-naming, readability-convert-member-functions-to-static)
 
 }  // namespace sluice

@@ -146,10 +146,7 @@ class WarmUp final : public Policy {
     if (import.reply.outcome == Outcome::unknown)
       journaling_.add(*owner.locate(import.key).server, import, true);
     host_.shared.versions.raise(import.key_hash);
-    // Some servers say with an error that they have the key already.
-    Request probe = dialect_.ask_lifetime(exported);
-    if (import.reply.outcome == Outcome::error) co_await Ask(owner, probe);
-    if (import.reply.succeeded() || probe.reply.outcome == Outcome::hit) {
+    if (import.reply.succeeded()) {
       if (import.reply.outcome == Outcome::hit) copied_.add();
       co_return Reply{Outcome::hit};
     }

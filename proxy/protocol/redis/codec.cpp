@@ -27,6 +27,7 @@ Outcome outcome_of(std::string_view reply, Form form) {
     // Matched in full, so that a script's own error is not taken for the server's state.
     case '-':
     case '!':
+      if (form == Form::restore && reply.starts_with("-BUSYKEY ")) return Outcome::miss;
       return reply.starts_with("-LOADING ") && reply.ends_with(" is loading the dataset in memory\r\n")
                  ? Outcome::unreached
                  : Outcome::error;

@@ -153,9 +153,11 @@ Duration Dialect::exported_lifetime(const Reply& hit) const {
 routing::Request Dialect::import_key(const Request& exported, std::optional<Duration> ttl,
                                      Duration /*unix_time*/) const {
   const std::string milliseconds = ttl ? ttl_argument(*ttl) : "0";
-  return routed_like(
+  Request request = routed_like(
       exported, Kind::update,
       encode_command({"RESTORE", exported.key, milliseconds, Reader(exported.reply.bytes).text()}));
+  set_form(request, Form::restore);
+  return request;
 }
 
 }  // namespace sluice::redis

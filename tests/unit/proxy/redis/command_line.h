@@ -11,7 +11,7 @@
 
 namespace sluice::redis {
 
-inline std::vector<std::string_view> pieces_of(std::string_view text, char separator) {
+inline std::vector<std::string_view> split_at(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   while (!text.empty()) {
     pieces.push_back(text.substr(0, text.find(separator)));
@@ -28,7 +28,7 @@ inline const Command& command_named(std::string_view name) {
 
 // The keys, each followed by a space, or "malformed".
 inline std::string keys_in(const Command& command, std::string_view line) {
-  const auto words = pieces_of(line, ' ');
+  const auto words = split_at(line, ' ');
   std::vector<std::uint32_t> positions;
   if (!key_positions(command, words, positions)) return positions.empty() ? "malformed" : "left keys behind";
   std::string keys;

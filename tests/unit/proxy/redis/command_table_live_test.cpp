@@ -100,7 +100,7 @@ TEST_F(LiveCommandTable, HasARowForEveryCommand) {
         table.insert(lines, table.concat(fields, ' '))
       end
       return lines" 0)");
-  const auto lines = pieces_of(listing, '\n');
+  const auto lines = split_at(listing, '\n');
   ASSERT_GT(lines.size(), 200U) << listing;
   for (const std::string_view line : lines) {
     SCOPED_TRACE(line);
