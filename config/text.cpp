@@ -63,7 +63,13 @@ bool is_word(std::string_view text, std::string_view punctuation) {
 }
 
 std::string printable(std::string_view text) {
-  const auto literal = fmt::format("{:?}", text);
+  std::string spelt;
+  for (const char byte : text) {
+    // These are never part of UTF-8, and fmt 9 can take them for ASCII.
+    const auto code = static_cast<unsigned char>(byte);
+    spelt += code >= 0xf8 ? fmt::format("\\x{:x}", code) : std::string(1, byte);
+  }
+  const auto literal = fmt::format("{:?}", spelt);
   // Quotes and backslashes are harmless, so they stay as they were written.
   std::string result;
   for (std::size_t i = 1; i + 1 < literal.size(); ++i) {
