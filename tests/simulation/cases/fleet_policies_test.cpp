@@ -1,6 +1,8 @@
 // The fleet policies, in orders of events that real servers cannot be made to keep.
 #include <fmt/format.h>
 
+#include <map>
+
 #include "routing/core/web.h"
 #include "tests/simulation/cases/both_protocols.h"
 
@@ -176,6 +178,33 @@ TEST_P(Fleet, AMovedKeyWaitsForWritesUnderTheOldTable) {
   EXPECT_EQ(first.await(write), "ok");
   EXPECT_EQ(second.call(get("k")), "new");
   EXPECT_EQ(proxy.effect("handover", "delayed"), 1);
+}
+
+TEST_P(Fleet, OriginLoadsOnceAndRemembersOnlyValuesAndAbsences) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table(""));
+  std::map<std::string, int> loads;
+  proxy.origin = [&loads](const std::string& key) {
+    ++loads[key];
+    if (key == "broken") return routing::Fetched{500};
+    return key == "absent" ? routing::Fetched{routing::Fetched::not_found}
+                           : routing::Fetched{routing::Fetched::ok, "loaded"};
+  };
+  proxy.origin_delay = 20ms;
+  proxy.reload(world.table(fleet_table("origin: {url: 'http://origin/{key}', ttl: 60s, negative_ttl: 5s}")));
+  world.advance(100ms);
+
+  const Exchange& together = first.send(get("k"));
+  EXPECT_EQ(second.call(get("k")), "loaded");
+  EXPECT_EQ(first.await(together), "loaded");
+  for (ScriptedClient* client : {&first, &second}) {
+    EXPECT_EQ(client->call(get("k")), "loaded");
+    EXPECT_EQ(client->call(get("absent")), "-");
+    EXPECT_EQ(client->call(get("broken")), "error");
+  }
+  EXPECT_EQ(loads, (std::map<std::string, int>{{"absent", 1}, {"broken", 2}, {"k", 1}}));
+  first.call(del("absent"));
+  EXPECT_EQ(second.call(get("absent")), "-");
+  EXPECT_EQ(loads["absent"], 2);
 }
 
 TEST_P(Fleet, AWindowEndsOnTime) {
