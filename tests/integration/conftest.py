@@ -4,7 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Lab  # noqa: E402
+from harness import Lab, table  # noqa: E402
 
 
 @pytest.fixture
@@ -16,3 +16,14 @@ def lab(tmp_path):
 @pytest.fixture(params=["redis", "memcached"])
 def protocol(request):
     return request.param
+
+
+@pytest.fixture
+def fleet(lab):
+    """Three Redis servers. A file that needs others has its own `fleet`, which `proxy` then uses."""
+    return lab.fleet("redis")
+
+
+@pytest.fixture
+def proxy(lab, fleet):
+    return lab.proxy(table(fleet, workers=1))

@@ -20,11 +20,6 @@ def fleet(lab):
     return lab.fleet("memcached")
 
 
-@pytest.fixture
-def proxy(lab, fleet):
-    return lab.proxy(table(fleet, workers=1))
-
-
 def transcript(endpoint, data):
     """The replies to `data`, and whether the connection then closed."""
     replies = []

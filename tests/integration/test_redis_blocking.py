@@ -9,16 +9,6 @@ pytestmark = pytest.mark.sanitize
 CHANNELS = [f"{number}:news".encode() for number in range(12)]
 
 
-@pytest.fixture
-def fleet(lab):
-    return lab.fleet("redis")
-
-
-@pytest.fixture
-def proxy(lab, fleet):
-    return lab.proxy(table(fleet, workers=1))
-
-
 def wait_for_blocked(fleet, count):
     wait_until(lambda: sum(int(server.stats()["blocked_clients"]) for server in fleet) == count, f"{count} blocked")
 

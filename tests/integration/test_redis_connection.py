@@ -12,11 +12,6 @@ def fleet(lab):
     return lab.fleet("redis", 2, "--masterauth", "a-server-secret")
 
 
-@pytest.fixture
-def proxy(lab, fleet):
-    return lab.proxy(table(fleet, workers=1))
-
-
 def test_each_client_has_its_own_protocol_version(proxy):
     old, new = proxy.connect(), proxy.connect()
     hello = new.call("HELLO", 3, "SETNAME", "modern")

@@ -7,11 +7,6 @@ from harness import Error, pool_of, table
 KEYS = [f"{number}:key".encode() for number in range(300)]
 
 
-@pytest.fixture
-def fleet(lab):
-    return lab.fleet("redis")
-
-
 def filled(proxy):
     client = proxy.connect()
     assert client.call("MSET", *(word for key in KEYS for word in (key, 1))) == "OK"

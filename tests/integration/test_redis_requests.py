@@ -5,16 +5,6 @@ import pytest
 from harness import Closed, Error, resp, table
 
 
-@pytest.fixture
-def fleet(lab):
-    return lab.fleet("redis")
-
-
-@pytest.fixture
-def proxy(lab, fleet):
-    return lab.proxy(table(fleet, workers=1))
-
-
 def transcript(endpoint, data):
     """The replies to `data`, and whether the connection then closed."""
     replies = []

@@ -9,16 +9,6 @@ from harness import CacheError, Error, pool_of, table, wait_until
 pytestmark = pytest.mark.sanitize
 
 
-@pytest.fixture
-def fleet(lab):
-    return lab.fleet("redis")
-
-
-@pytest.fixture
-def proxy(lab, fleet):
-    return lab.proxy(table(fleet, workers=1))
-
-
 def test_an_open_transaction_catches_nobody_elses_commands(proxy):
     client, other = proxy.connect(), proxy.connect()
     assert client.pipeline("MULTI", "SET {t}a 1", "INCR {t}b") == ["OK", "QUEUED", "QUEUED"]
