@@ -16,7 +16,7 @@ from runner.client import PROTOCOLS, Client, Protocol
 from runner.lab import LOOPBACK, Failure, Lab, interrupt_on_termination, open_lab, port_of, wait_until
 from runner.servers import Server, addresses_of, start_servers
 
-USERS = 1000
+USER_KEYS = [f"user:{number}" for number in range(1000)]
 READERS = 200
 
 
@@ -70,13 +70,12 @@ def print_shares(fleet: Fleet, heading: str, shares: list[float]) -> None:
 
 
 def show_sharding(fleets: list[Fleet]) -> None:
-    print(f"\n1. Sharding: {USERS} keys are written and read through each listener.")
-    keys = [f"user:{number}" for number in range(USERS)]
+    print(f"\n1. Sharding: {len(USER_KEYS)} keys are written and read through each listener.")
     for fleet in fleets:
         with fleet.connect() as client:
-            for key in keys:
+            for key in USER_KEYS:
                 client.set(key, "a profile")
-            print_shares(fleet, f"Reads on each {fleet.protocol} server:", read_shares(fleet, client, keys))
+            print_shares(fleet, f"Reads on each {fleet.protocol} server:", read_shares(fleet, client, USER_KEYS))
 
 
 def show_failover(fleet: Fleet) -> None:
@@ -144,6 +143,46 @@ def show_hot_key(fleet: Fleet) -> None:
         print_shares(fleet, "With hot_keys:", read_shares(fleet, client, ["celebrity"] * 1000))
 
 
+def edit_table(table: Path, old: str, new: str) -> None:
+    draft = table.with_suffix(".draft")
+    draft.write_text(table.read_text().replace(old, new))
+    draft.replace(table)
+
+
+def show_near_cache(fleet: Fleet, table: Path) -> None:
+    setting = "near_cache: {max_staleness: 10s}"
+    print(f"\n5. A reload: the Redis route gains `{setting}` while a client stays connected.")
+    with fleet.connect() as client:
+
+        def reads_passed_on() -> int:
+            before = sum(server.reads() for server in fleet.servers)
+            for _ in range(1000):
+                client.get("headline")
+            return sum(server.reads() for server in fleet.servers) - before
+
+        client.set("headline", "old")
+        print(f"  Server reads for 1000 GETs, before: {reads_passed_on()}")
+        edit_table(table, "- pool: redis\n", f"- pool: redis\n        {setting}\n")
+        wait_until(lambda: reads_passed_on() < 100, "the near cache to answer")
+        print(f"  Server reads for 1000 GETs, after:  {reads_passed_on()}")
+        with fleet.connect() as writer:
+            writer.set("headline", "new")
+        print(f"  Another client sets it to new, and at once GET headline -> {client.get('headline')}")
+
+
+def show_resize(fleet: Fleet, table: Path, newcomer: Server) -> None:
+    print("\n6. A resize: a fourth Memcached server joins, with `resize_window: 10m`.")
+    before = json.dumps(addresses_of(fleet.servers))
+    fleet.servers.append(newcomer)
+    edit_table(table, before, f"{json.dumps(addresses_of(fleet.servers))}\n    resize_window: 10m")
+    with fleet.connect() as client:
+        # Any miss would end the tour.
+        wait_until(lambda: read_shares(fleet, client, USER_KEYS)[-1] > 0, "the new server to be used")
+        read_shares(fleet, client, USER_KEYS)
+        print(f"  {newcomer.statistics()['curr_items']} keys were copied to it as they were read, and no read missed.")
+        print_shares(fleet, "Reads on each server now:", read_shares(fleet, client, USER_KEYS))
+
+
 def keep_busy(fleets: list[Fleet]) -> None:
     """Light cache-aside traffic, so that the admin page has something to draw."""
     for fleet in fleets:
@@ -169,6 +208,8 @@ def run_demo(lab: Lab, program: Path, exits: bool) -> None:
     show_failover(redis)
     show_stampede(memcached)
     show_hot_key(redis)
+    show_near_cache(redis, table)
+    show_resize(memcached, table, *start_servers(lab, "memcached", 1))
 
     print("\nTry it yourself:")
     print(f"  Redis        redis-cli -p {port_of(redis.listener)}")

@@ -25,3 +25,8 @@ def test_the_demo_shows_what_it_claims():
     assert re.search(r"Queries with coalesce: +1\n", shown)
     assert max(shares_after("Without hot_keys:", shown)) == 100
     assert max(shares_after("With hot_keys:", shown)) < 50
+    before, after = map(int, re.findall(r"Server reads for 1000 GETs, \w+: +(\d+)", shown))
+    assert before > 900 and after < 100 and "GET headline -> new\n" in shown
+    assert 100 < int(re.search(r"(\d+) keys were copied", shown)[1]) < 400
+    shares = shares_after("Reads on each server now:", shown)
+    assert len(shares) == 4 and min(shares) > 10
