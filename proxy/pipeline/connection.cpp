@@ -149,10 +149,9 @@ bool Connection::decode() {
   bool replied = false;
   bool loading = false;
   Bytes push;
-  // A reply may be complete with no input left: one answer can serve several merged requests.
+  // There may be more with no input left: one frame can answer several requests, or name several keys.
   while (state_ != State::closed) {
     Request* oldest = state_ == State::greeting ? &greeting_ : sent_.front();
-    if (oldest == nullptr && input_.empty()) break;
     if (oldest != nullptr && oldest->next != nullptr) {
       memory::prefetch(oldest->next->next);
       __builtin_prefetch(oldest->next->bytes.data());

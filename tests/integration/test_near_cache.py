@@ -58,6 +58,21 @@ def test_hits_and_misses_are_answered_without_the_server(rig):
     assert rig.client.get_many(["key", "absent"]) == [b"old", b"made"]
 
 
+def test_an_invalidation_ends_every_key_that_it_names(lab):
+    rig = Rig(lab, "redis")
+    rig.relay.garbage(b">2\r\n$10\r\ninvalidate\r\n*2\r\n$5\r\nother\r\n$3\r\nkey\r\n")
+    rig.direct.set("key", "new")
+    before = len(rig.relay.requests)
+
+    def asks_the_server():
+        rig.client.send(rig.client.get_request("key"))
+        wait_until(lambda: rig.client.has_input() or len(rig.relay.requests) > before)
+        return len(rig.relay.requests) > before or rig.client.read_value() != b"old"
+
+    wait_until(asks_the_server, "the entry to end")
+    rig.relay.cut()
+
+
 def test_with_coalesce_a_miss_is_remembered_once_nobody_fills_it(lab, protocol):
     rig = Rig(lab, protocol, others={"coalesce": {"wait": "100ms"}})
     make_near(rig.proxy, lambda: rig.client.get("absent"))
