@@ -232,6 +232,13 @@ void Client::present_finished() {
     caller_.held_bytes -= call->charged_;
     --calls_;
   }
+  // Behind a long wait there are only pushes, which go ahead of it.
+  if (waiting_long_ && first_ != last_) {
+    last_->later_ = std::exchange(first_, first_->later_);
+    last_ = last_->later_;
+    last_->later_ = nullptr;
+    present_finished();
+  }
 }
 
 void Client::write() {

@@ -86,7 +86,7 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   void begin_long_wait();
   bool end_long_wait();
 
-  // Sends something unasked, after the replies that are due.
+  // Sends something unasked, after the replies that are due but ahead of a long wait.
   void push(Bytes message);
   // Serves no more requests, and closes once the replies that are due have been written.
   void close_when_answered();
