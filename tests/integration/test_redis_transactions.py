@@ -170,3 +170,14 @@ def test_a_scripts_odd_replies_pass_unchanged(fleet, proxy):
             through, direct = (client.pipeline(["HELLO", version], ["EVAL", script, 1, "key"], "GET key")[1:]
                                for client in clients)
             assert through == direct, script
+
+
+def test_a_watch_that_failed_leaves_no_connection_in_the_wrong_database(lab):
+    relay = lab.relay(lab.server("redis"))
+    client = lab.proxy(table([relay], pool={"health": {"probe_every": "20ms"}})).connect()
+    relay.cut()
+    assert client.pipeline("WATCH key", "SELECT 1", "WATCH key")[1] == "OK"
+    relay.heal()
+    wait_until(lambda: client.get("key") is None, "the server to serve again", ignoring=CacheError)
+    assert client.pipeline("UNWATCH", "WATCH key", "MULTI", "SET key 1", "EXEC")[-1] == ["OK"]
+    assert relay.server.connect().pipeline("GET key", "SELECT 1", "GET key") == [None, "OK", b"1"]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <string>
 
 #include "proxy/protocol/redis/reply_framer.h"
@@ -14,6 +15,12 @@ std::optional<std::int64_t> to_integer(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
+}
+
+std::vector<std::string_view> pieces_of(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (const auto piece : std::views::split(text, separator)) pieces.emplace_back(piece.begin(), piece.end());
+  return pieces;
 }
 
 Bytes encode_command(std::span<const std::string_view> words) {
@@ -47,6 +54,10 @@ routing::Reply error_reply(std::string_view text, routing::Outcome outcome) {
   std::string line(text);
   std::ranges::replace_if(line, [](char byte) { return byte == '\r' || byte == '\n'; }, ' ');
   return {outcome, Bytes::join({"-", line, "\r\n"})};
+}
+
+routing::Reply proxy_error(std::string_view message, routing::Outcome outcome) {
+  return error_reply(std::string("ERR sluice: ").append(message), outcome);
 }
 
 std::string_view Reader::line() {

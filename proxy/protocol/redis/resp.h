@@ -15,11 +15,13 @@ namespace sluice::redis {
 // How a request's reply is to be understood; kept in Request::form.
 enum class Form : std::uint8_t {
   plain,
-  count,         // zero means a miss
-  lifetime,      // -2 means a miss
-  restore,       // BUSYKEY means a miss
-  element,       // an MGET of one key, whose reply is the element alone so that many can be merged
-  subscription,  // answered by a push
+  count,            // zero means a miss
+  lifetime,         // -2 means a miss
+  restore,          // BUSYKEY means a miss
+  element,          // an MGET of one key, whose reply is the element alone so that many can be merged
+  subscription,     // answered by a push
+  script,           // it may have written, whatever its error says
+  enclosed_script,  // a script alone in a transaction
 };
 
 inline Form form_of(const routing::Request& request) { return static_cast<Form>(request.form); }
@@ -27,6 +29,8 @@ inline void set_form(routing::Request& request, Form form) { request.form = stat
 
 // Strictly as Redis reads numbers: no plus sign, no leading zero, no spaces.
 std::optional<std::int64_t> to_integer(std::string_view text);
+// The pieces between the separators, empty ones too.
+std::vector<std::string_view> pieces_of(std::string_view text, char separator);
 
 struct Bulk {
   std::string_view text;
@@ -77,6 +81,8 @@ routing::Reply bulk_reply(std::string_view text);
 routing::Reply text_reply(std::string_view text, routing::Lane lane);
 // `text` starts with the error's code. Line breaks in it become spaces.
 routing::Reply error_reply(std::string_view text, routing::Outcome outcome = routing::Outcome::error);
+// The proxy's own, as against one that a server would give.
+routing::Reply proxy_error(std::string_view message, routing::Outcome outcome = routing::Outcome::error);
 
 // Takes values off the front of whole RESP. On a value of another type than expected it returns nothing
 // useful, but never reads out of bounds.

@@ -4,6 +4,7 @@
 
 #include "proxy/protocol/redis/resp.h"
 #include "proxy/protocol/redis/topology/bounce.h"
+#include "proxy/protocol/redis/transaction_syntax.h"
 #include "routing/core/ask.h"
 
 namespace sluice::redis {
@@ -57,20 +58,19 @@ bool Transaction::keep(Kept& kept, std::size_t bytes, std::size_t words) {
 void Transaction::queue(Call& call, const Command& command, std::size_t words) {
   if (!can_be_queued(command)) {
     spoil();
-    return call.complete(
-        client_.dialect().refusal(std::string(command.name) + " cannot be part of a transaction"));
+    return call.complete(proxy_error(std::string(command.name) + " cannot be part of a transaction"));
   }
   // The command may share a far larger read buffer, which must neither be pinned nor count against it.
   const std::size_t own_footprint = memory::rounded(call.bytes.size() + Bytes::overhead);
   if (!keep(queued_size_, own_footprint + sizeof(QueuedCommand), words)) {
     spoil();
-    return call.complete(client_.dialect().refusal(
-        "the transaction is larger than limits.request_size or limits.memory allows"));
+    return call.complete(
+        proxy_error("the transaction is larger than limits.request_size or limits.memory allows"));
   }
   // A declared command's name belongs to a table, which a reload may replace before EXEC.
   queued_.push_back({call.bytes.footprint() > own_footprint ? Bytes::copy(call.bytes) : call.bytes, command});
   queued_.back().command.name = find_command(command.name) == nullptr ? "" : command.name;
-  call.complete(literal_reply("+QUEUED\r\n"));
+  call.complete(literal_reply(queued_reply));
 }
 
 Vector<QueuedCommand> Transaction::take_queued() {
@@ -120,8 +120,7 @@ Job Transaction::watch(Call& call) {
     co_return call.complete(moved ? ok_reply() : cross_shard_error());
   }
   if (!refusal && !keep(watched_size_, call.bytes.size() + words.size() * sizeof(Bytes), words.size())) {
-    refusal =
-        client_.dialect().refusal("more keys are watched than limits.request_size or limits.memory allows");
+    refusal = proxy_error("more keys are watched than limits.request_size or limits.memory allows");
   }
   if (refusal) {
     call.reply = *std::move(refusal);
@@ -133,6 +132,8 @@ Job Transaction::watch(Call& call) {
     co_await footprint.run(client_, *watch_->connection, call);
     if (lost_watch(*watch_, call)) call.reply = ok_reply();
     keep_last_reply(call);
+    // Its change of lane may not have reached the server.
+    watch_->spent = watch_->spent || !call.reply.succeeded();
   }
   // A client that has pipelined its EXEC must not find it run unguarded.
   watch_failed_ = watch_failed_ || !call.reply.succeeded();

@@ -2,32 +2,13 @@
 
 #include <algorithm>
 
+#include "proxy/protocol/redis/key_by_key.h"
 #include "proxy/protocol/redis/resp.h"
+#include "proxy/protocol/redis/transaction_syntax.h"
 
 namespace sluice::redis {
 
 using routing::Reply;
-
-void keep_last_reply(routing::Request& request) {
-  Reader reader(request.reply.bytes);
-  std::string_view last;
-  std::string_view first_error;
-  while (!reader.done()) {
-    if (last.starts_with('-') && first_error.empty()) first_error = last;
-    last = reader.value();
-  }
-  if (last.starts_with("-EXECABORT") && !first_error.empty()) {
-    request.reply =
-        error_reply("EXECABORT Transaction discarded because of: " + std::string(Reader(first_error).text()));
-    return;
-  }
-  if (last.starts_with('-') && request.reply.succeeded()) request.reply.outcome = routing::Outcome::error;
-  request.reply.bytes = request.reply.bytes.slice(last);
-}
-
-bool committed(const Reply& reply) {
-  return reply.bytes.view().starts_with('*') && !reply.bytes.view().starts_with("*-");
-}
 
 std::optional<Reply> TransactionPlan::build(std::span<const QueuedCommand> commands,
                                             std::span<const Bytes> watched) {
@@ -43,8 +24,7 @@ std::optional<Reply> TransactionPlan::build(std::span<const QueuedCommand> comma
     if (parts_.size() > 1 && routes_.settings().transactions == config::Transactions::atomic) {
       return error_reply(
           "CROSSSLOT sluice: this transaction's keys are on different servers, so none of it ran; give them "
-          "one "
-          "hash tag, as in {user:7}:cart, or set transactions: per_shard on the listener");
+          "one hash tag, as in {user:7}:cart, or set transactions: per_shard on the listener");
     }
   }
   if (Footprint& first = parts_.front().footprint; first.shard().server == nullptr) {
@@ -61,10 +41,7 @@ std::optional<Reply> TransactionPlan::place_per_shard(const QueuedCommand& queue
   if (!refusal || command.routing != Routing::split) return refusal;
   const auto words = arguments_of(queued.bytes);
   for (std::size_t position = 1; position < words.size(); position += command.step) {
-    const Bytes bytes = command.step == 1
-                            ? encode_command({command.name, words[position]})
-                            : encode_command({command.name, words[position], words[position + 1]});
-    if (auto failure = place(command, bytes)) return failure;
+    if (auto failure = place(command, command_for_key(command, words, position))) return failure;
   }
   return std::nullopt;
 }
@@ -72,28 +49,33 @@ std::optional<Reply> TransactionPlan::place_per_shard(const QueuedCommand& queue
 std::optional<Reply> TransactionPlan::place(const Command& command, const Bytes& bytes) {
   Footprint own(lane_);
   if (auto refusal = own.add_command(routes_, command, bytes, arguments_of(bytes))) return refusal;
-  // A command with no key joins the first part, and the first command with a key decides that part's server.
-  auto part = std::ranges::find_if(parts_, [&](const Part& candidate) {
-    const routing::Shard shard = candidate.footprint.shard();
-    return own.shard().server == nullptr || shard.server == nullptr || shard == own.shard();
-  });
-  if (part == parts_.end()) part = parts_.insert(part, {Footprint(lane_), {}});
-  part->footprint.absorb(std::move(own));
-  if (command.writes() || command.routing == Routing::publish) part->request.kind = routing::Kind::update;
-  pieces_.push_back({static_cast<std::size_t>(part - parts_.begin()), bytes});
+  const std::size_t index = part_for(own.shard());
+  parts_[index].footprint.absorb(std::move(own));
+  if (command.writes() || command.routing == Routing::publish)
+    parts_[index].request.kind = routing::Kind::update;
+  pieces_.push_back({index, bytes});
   return std::nullopt;
+}
+
+// A command with no key joins the first part, and the first command with a key decides that part's server.
+std::size_t TransactionPlan::part_for(routing::Shard shard) {
+  const routing::Shard first = parts_.front().footprint.shard();
+  if (shard.server == nullptr || first.server == nullptr || shard == first) return 0;
+  const auto [known, added] = later_parts_.try_emplace({shard.server, shard.slot}, parts_.size());
+  if (added) parts_.push_back({Footprint(lane_), {}});
+  return known->second;
 }
 
 void TransactionPlan::assemble() {
   Vector<BytesBuilder> builders(parts_.size());
-  for (auto& builder : builders) builder << "*1\r\n$5\r\nMULTI\r\n";
+  for (auto& builder : builders) builder << multi_command;
   for (const Piece& piece : pieces_) {
     builders[piece.part] << piece.bytes.view();
     ++parts_[piece.part].request.replies;
   }
   for (std::size_t index = 0; index < parts_.size(); ++index) {
     routing::Request& request = parts_[index].request;
-    request.bytes = (builders[index] << "*1\r\n$4\r\nEXEC\r\n").finish();
+    request.bytes = (builders[index] << exec_command).finish();
     request.lane = lane_;
     ++request.replies;
   }
@@ -115,21 +97,7 @@ Reply TransactionPlan::merge() const {
       const Part& part = parts_[piece.part];
       values.push_back(ran(part) ? readers[piece.part].value() : part.request.reply.bytes.view());
     }
-    const auto error = std::ranges::find_if(values, [](auto value) { return value.starts_with('-'); });
-    if (error != values.end() || command.pieces == 1 || command.name == "MSET") {
-      out << (error == values.end() ? values.front() : *error);
-    } else if (command.name == "MGET") {
-      out << ArrayOf{values.size()};
-      for (const auto value : values) {
-        Reader array(value);
-        array.enter();
-        out << array.rest();
-      }
-    } else {
-      std::int64_t total = 0;
-      for (const auto value : values) total += Reader(value).integer();
-      out << Integer{total};
-    }
+    merge_key_replies(out, command.name, values);
   }
   return built_reply(out);
 }

@@ -1,6 +1,7 @@
 // Shares a transaction's commands out among the servers, and puts their replies back in the order sent.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 
@@ -46,18 +47,15 @@ class TransactionPlan {
 
   std::optional<routing::Reply> place_per_shard(const QueuedCommand& queued);
   std::optional<routing::Reply> place(const Command& command, const Bytes& bytes);
+  std::size_t part_for(routing::Shard shard);
   void assemble();
 
   const routing::ListenerRoutes& routes_;
   routing::Lane lane_;
   Vector<Part> parts_;
+  std::map<std::pair<const routing::Server*, std::uint32_t>, std::size_t> later_parts_;  // by shard
   Vector<Piece> pieces_;
   Vector<Placed> placed_;
 };
-
-// Of the replies to a request of several commands, keeps the last. If that is EXEC's refusal, it is made
-// to name the cause, which the client has not seen: the proxy told it QUEUED.
-void keep_last_reply(routing::Request& request);
-bool committed(const routing::Reply& reply);
 
 }  // namespace sluice::redis

@@ -11,6 +11,8 @@ class HandLoop final : public Loop {
  public:
   HandLoop() : Loop(1) { set_now(TimePoint(1h)); }
 
+  using Loop::end_turn;
+
   void advance(Duration duration) {
     set_now(now() + duration);
     for (const auto& work : std::exchange(posted_, {})) work();

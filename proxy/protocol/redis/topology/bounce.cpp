@@ -5,30 +5,18 @@
 #include <limits>
 
 #include "proxy/protocol/redis/resp.h"
+#include "proxy/protocol/redis/transaction_syntax.h"
 
 namespace sluice::redis {
 namespace {
 
-// The servers' own words are matched, so that a script which fails with the same code is not run again.
+// A server's own words are matched, because a module or a read-only script may fail with the same code.
 constexpr std::string_view slot_divided = "TRYAGAIN Multiple keys request during rehashing of slot";
-constexpr std::array<std::string_view, 4> unavailability{
-    "CLUSTERDOWN The cluster is down", "CLUSTERDOWN Hash slot not served",
-    "READONLY You can't write against a read only replica",
-    "UNBLOCKED force unblock from blocking operation, instance state changed"};
-
-// Of a transaction's replies, the first error is the cause, and the last reply says whether it ran.
-std::string_view refusal_among(std::string_view replies) {
-  constexpr std::string_view aborted = "EXECABORT Transaction discarded because of: ";  // EXEC's own refusal
-  Reader reader(replies);
-  std::string_view first_error;
-  std::string_view last;
-  while (!reader.done()) {
-    last = reader.value();
-    if (first_error.empty() && last.starts_with('-')) first_error = Reader(last).text();
-  }
-  if (first_error.starts_with(aborted)) first_error.remove_prefix(aborted.size());
-  return last.starts_with('-') ? first_error : std::string_view();
-}
+constexpr auto unavailability = std::to_array<std::string_view>(
+    {"CLUSTERDOWN The cluster is down", "CLUSTERDOWN Hash slot not served", "LOADING Redis is loading",
+     "LOADING Valkey is loading", "READONLY You can't write against a read only replica",
+     "TRYAGAIN Slot is being trimmed",
+     "UNBLOCKED force unblock from blocking operation, instance state changed"});
 
 Bounce redirection(Bounce::Kind kind, std::string_view slot_and_address) {
   const std::size_t space = slot_and_address.find(' ');
@@ -44,8 +32,11 @@ Bounce bounce_of(const routing::Request& request) {
   const Outcome outcome = request.reply.outcome;
   // A blocked read would start again from a later moment, and skip what came in between.
   if (outcome == Outcome::unknown && (request.writes() || request.patient)) return {};
+  const std::string_view error = ending_of(request.reply.bytes).cause;
+  if (form_of(request) == Form::script && (outcome == Outcome::error || error.starts_with("LOADING ")))
+    return {};
   if (request.reply.server_failed()) return {Bounce::Kind::unavailable, {}};
-  const std::string_view error = refusal_among(request.reply.bytes);
+  if (form_of(request) == Form::enclosed_script && error.starts_with("OOM ")) return {Bounce::Kind::full, {}};
   if (error.starts_with("MOVED ")) return redirection(Bounce::Kind::moved, error.substr(6));
   if (error.starts_with("ASK ")) return redirection(Bounce::Kind::ask, error.substr(4));
   if (error == slot_divided) return {Bounce::Kind::divided, {}};

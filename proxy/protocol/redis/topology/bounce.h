@@ -17,6 +17,7 @@ struct Bounce {
     ask,          // the slot is on its way to `target`, and the keys are not here
     divided,      // the slot is on its way, and only some of the keys have arrived
     unavailable,  // the server is unreachable, not ready, or no longer a primary
+    full,         // Redis 7.0 queues nothing past `maxmemory`, though it would run the script bare
   };
   Kind kind = Kind::none;
   config::Address target;  // with no host when that is the sender's own

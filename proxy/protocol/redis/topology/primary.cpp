@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "proxy/protocol/redis/resp.h"
+#include "proxy/protocol/redis/topology/detours.h"
 #include "proxy/protocol/redis/topology/roaming_connection.h"
+#include "proxy/protocol/redis/topology/trip.h"
 
 namespace sluice::redis {
 namespace {
@@ -54,8 +57,13 @@ std::vector<ServerPointer> Primary::all_of(routing::Host& host, const routing::P
 
 void Primary::send(routing::Request& request) {
   if (request.slot == routing::no_slot) return node_->send(request);  // it is for this very server
-  const std::uint64_t caller = request.caller == nullptr ? 0 : request.caller->id;
-  Trip::start(*this, lines_[(caller + request.slot) % lines_.size()], request);
+  if (request.dropped_replies != 0 && directory_->cluster()) {
+    send_apart(*this, request);
+  } else if (form_of(request) == Form::script && directory_->cluster()) {
+    send_enclosed(*this, request);
+  } else {
+    Trip::start(*this, request);
+  }
 }
 
 std::unique_ptr<routing::PrivateConnection> Primary::open_private(routing::Lane lane,

@@ -2,11 +2,10 @@
 // even while keys move and replicas are promoted.
 #pragma once
 
-#include <array>
 #include <memory>
 
 #include "proxy/protocol/redis/topology/directory.h"
-#include "proxy/protocol/redis/topology/trip.h"
+#include "proxy/protocol/redis/topology/line.h"
 
 namespace sluice::redis {
 
@@ -42,7 +41,7 @@ class Primary final : public routing::Server, public std::enable_shared_from_thi
   const Layout::Group* group_ = nullptr;  // in the newest layout, unless that has dropped it
   std::size_t replica_turn_ = 0;
   TimePoint outage_started_ = TimePoint::max();
-  std::array<Trip::Line, 256> lines_;
+  Lines lines_{directory_->loop()};
 };
 
 }  // namespace sluice::redis

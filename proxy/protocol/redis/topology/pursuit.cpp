@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "proxy/protocol/redis/key_by_key.h"
 #include "proxy/protocol/redis/resp.h"
+#include "proxy/protocol/redis/topology/detours.h"
 #include "routing/core/ask.h"
 
 namespace sluice::redis {
 namespace {
 
 constexpr int most_hops_in_a_row = 4;
-constexpr Duration first_retry_pause = 2ms;
+constexpr Duration shortest_retry_pause = 2ms;
 constexpr Duration longest_retry_pause = 50ms;
 constexpr Duration least_patience_with_a_move = 5s;
 // Most slots have moved by then, and a command that is not taken apart stays atomic.
@@ -19,17 +21,6 @@ constexpr std::string_view asking_command = "*1\r\n$6\r\nASKING\r\n";
 bool can_be_split(const routing::Request& request) {
   const Command* command = find_command(arguments_of(request.bytes).front());
   return command != nullptr && command->routing == Routing::split;
-}
-
-// ASKING covers one command or one transaction, so those added behind the real one each need their own.
-void ask_for_added_commands(routing::Request& request) {
-  if (request.dropped_replies == 0) return;
-  Reader reader(request.bytes);
-  BytesBuilder out;
-  out << reader.value();
-  while (!reader.done()) out << asking_command << reader.value();
-  request.bytes = out.finish();
-  request.dropped_replies += request.dropped_replies;
 }
 
 }  // namespace
@@ -50,16 +41,22 @@ ServerPointer Pursuit::lead(const Bounce& bounce, const routing::Request& reques
 
 Task<bool> Pursuit::run(routing::Request& request, ServerPointer server) const {
   routing::Loop& loop = directory.loop();
-  Duration pause = first_retry_pause;
+  Duration pause{};    // none at first: the request may have waited long for its turn
   Duration blocked{};  // a blocking command's own waiting does not count
   int hops = 0;
+  bool asking = false;
   while (const Bounce bounce = bounce_of(request)) {
+    if (bounce.kind == Bounce::Kind::full) {
+      remove_enclosure(request);
+      co_await attempt(request, server, asking);
+      continue;
+    }
     const bool unavailable = bounce.kind == Bounce::Kind::unavailable;
     const bool divided = bounce.kind == Bounce::Kind::divided;
     ServerPointer next = lead(bounce, request, *server);
     if (!next || unavailable || bounce.kind == Bounce::Kind::moved) directory.doubt();
     if (!next && bounce.target.port == 0) co_return false;
-    bool asking = bounce.kind == Bounce::Kind::ask;
+    asking = bounce.kind == Bounce::Kind::ask;
 
     if (!next || next == server || divided || ++hops > most_hops_in_a_row) {
       const TimePoint deadline = unavailable
@@ -73,7 +70,7 @@ Task<bool> Pursuit::run(routing::Request& request, ServerPointer server) const {
         co_return co_await run_key_by_key(request, next);
       }
       co_await loop.sleep(pause);
-      pause = std::min(2 * pause, longest_retry_pause);
+      pause = std::clamp(2 * pause, shortest_retry_pause, longest_retry_pause);
       hops = 0;
       if (!next) continue;  // until the node that was named is listed
       if (ServerPointer owner = directory.owner(master, request.slot)) next = std::move(owner);
@@ -92,10 +89,7 @@ Task<bool> Pursuit::attempt(routing::Request& request, const ServerPointer& serv
   routing::Request permit{.bytes = Bytes::literal(asking_command), .lane = request.lane};
   routing::Request again = request.duplicate();
   routing::Together together;
-  if (asking) {
-    ask_for_added_commands(again);
-    together.send(connection, permit);
-  }
+  if (asking) together.send(connection, permit);
   together.send(connection, again);
   co_await together.replies();
   request.reply = std::move(again.reply);
@@ -106,13 +100,10 @@ Task<bool> Pursuit::attempt(routing::Request& request, const ServerPointer& serv
 Task<bool> Pursuit::run_key_by_key(routing::Request& request, const ServerPointer& server) const {
   const auto words = arguments_of(request.bytes);
   const Command& command = *find_command(words.front());
-  BytesBuilder values;
-  values << ArrayOf{words.size() - 1};
-  std::int64_t total = 0;
+  Vector<Bytes> replies;
   for (std::size_t position = 1; position < words.size(); position += command.step) {
     routing::Request single = request.duplicate();
-    single.bytes = command.step == 1 ? encode_command({command.name, words[position]})
-                                     : encode_command({command.name, words[position], words[position + 1]});
+    single.bytes = command_for_key(command, words, position);
     co_await attempt(single, server, false);
     co_await run(single, server);
     if (!single.reply.succeeded()) {
@@ -120,15 +111,11 @@ Task<bool> Pursuit::run_key_by_key(routing::Request& request, const ServerPointe
       if (request.reply.server_failed()) request.reply.outcome = routing::Outcome::unknown;  // some keys ran
       co_return false;
     }
-    Reader reader(single.reply.bytes);
-    if (reader.enter() == 0) total += reader.integer();
-    values << reader.rest();
+    replies.push_back(std::move(single.reply.bytes));
   }
-  if (command.name == "MGET") {
-    request.reply = built_reply(values);
-  } else {
-    request.reply = command.name == "MSET" ? ok_reply() : integer_reply(total);
-  }
+  BytesBuilder out;
+  merge_key_replies(out, command.name, Vector<std::string_view>(replies.begin(), replies.end()));
+  request.reply = built_reply(out);
   co_return true;
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <ranges>
 
+#include "proxy/protocol/redis/resp.h"
 #include "routing/core/ask.h"
 #include "routing/core/log.h"
 
@@ -69,12 +69,6 @@ void Watch::report(routing::Membership membership) {
   }
   reported_ = std::move(membership);
   report_(reported_);
-}
-
-std::vector<std::string_view> pieces_of(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
-  for (const auto piece : std::views::split(text, separator)) pieces.emplace_back(piece.begin(), piece.end());
-  return pieces;
 }
 
 bool has_any_flag(std::string_view flags, std::initializer_list<std::string_view> wanted) {

@@ -67,7 +67,5 @@ std::shared_ptr<Watch> make_sentinel_watch(routing::Host& host, const config::Po
 
 // Whether a comma-separated list of flags has any of these.
 bool has_any_flag(std::string_view flags, std::initializer_list<std::string_view> wanted);
-// The pieces between the separators, empty ones too.
-std::vector<std::string_view> pieces_of(std::string_view text, char separator);
 
 }  // namespace sluice::redis

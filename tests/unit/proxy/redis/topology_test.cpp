@@ -1,6 +1,7 @@
 // Reading what Cluster nodes say: their slots, and their reasons for turning a request away.
 #include <gtest/gtest.h>
 
+#include "proxy/protocol/redis/resp.h"
 #include "proxy/protocol/redis/topology/bounce.h"
 #include "proxy/protocol/redis/topology/cluster_view.h"
 
@@ -36,6 +37,24 @@ TEST(Bounce, IsNeverAWriteThatMayHaveRun) {
   EXPECT_EQ(bounce_for("-ERR\r\n", Outcome::unreached).kind, Reason::unavailable);
   EXPECT_EQ(bounce_for("+OK\r\n+QUEUED\r\n*1\r\n-MOVED 7 a:1\r\n", Outcome::hit).kind, Reason::none);
   EXPECT_EQ(bounce_for("+OK\r\n-MOVED 7 a:1\r\n-EXECABORT Discarded\r\n", Outcome::hit).kind, Reason::moved);
+}
+
+TEST(Bounce, IsAnyRefusalThatTimeWillEnd) {
+  EXPECT_EQ(bounce_for("-TRYAGAIN Slot is being trimmed\r\n").kind, Reason::unavailable);
+  const auto* loading = "+OK\r\n-LOADING Redis is loading the dataset in memory\r\n-EXECABORT Discarded\r\n";
+  EXPECT_EQ(bounce_for(loading, Outcome::hit).kind, Reason::unavailable);
+}
+
+TEST(Bounce, IsNeverTheErrorOfAScriptThatWasSentBare) {
+  const auto bounces = [](std::string_view reply, Outcome outcome) {
+    routing::Request script{.reply = {outcome, Bytes::literal(reply)}, .kind = routing::Kind::update};
+    set_form(script, Form::script);
+    return static_cast<bool>(bounce_of(script));
+  };
+  EXPECT_FALSE(bounces("-MOVED 7 a:1\r\n", Outcome::error));
+  EXPECT_FALSE(bounces("-READONLY You can't write against a read only replica.\r\n", Outcome::error));
+  EXPECT_FALSE(bounces("-LOADING Redis is loading the dataset in memory\r\n", Outcome::unreached));
+  EXPECT_TRUE(bounces("-ERR sluice: server a:1 is down\r\n", Outcome::unreached));
 }
 
 TEST(ClusterView, ListsEmptyPrimariesAsTheOthersAreNamedAndLeavesOutFailedOnes) {
