@@ -20,7 +20,7 @@ void finish_command(const Place& place, DeclaredCommand& command) {
 Type<DeclaredCommand> command_type() {
   constexpr int farthest = 1000;
   return mapping<DeclaredCommand>(
-      {key("name", &DeclaredCommand::name, command_name(), "The command, such as JSON.GET.").required(),
+      {key("name", &DeclaredCommand::name, command_name(), "The command, such as CL.THROTTLE.").required(),
        key("first_key", &DeclaredCommand::first_key, integer<int>(1, farthest),
            "The position of its first key."),
        key("last_key", &DeclaredCommand::last_key, integer<int>(-farthest, farthest),

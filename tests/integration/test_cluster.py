@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from harness import Error, History, Lab, resp, wait_until
+from harness import Error, History, Lab, resp, table, wait_until
 from harness.replication import Cluster, await_copy, calls, listed
 
 
@@ -77,6 +77,17 @@ def test_an_added_expiry_follows_its_write(lab, cluster):
     assert client.call("RPUSH", "expiring", "x") == 1
     assert 0 < client.ttl("expiring") <= 100
     move.finish()
+
+
+def test_an_added_expiry_follows_a_key_that_leaves_just_after_its_write(lab, cluster):
+    """The key is on both nodes and the write removes the first, which to the next command is a move."""
+    client = cluster.proxy(lab, pool={"data": "cache"}, route={"ttl": {"default": "100s", "max": "200s"}}).connect()
+    cluster.owner("leaving").admin.call("RPUSH", "leaving", "old")
+    move = cluster.begin_move("leaving")
+    move.target.admin.pipeline("ASKING", "RPUSH leaving new")
+    assert client.call("LPOP", "leaving") == b"old"
+    move.finish()
+    assert 0 < client.ttl("leaving") <= 100
 
 
 @pytest.mark.parametrize("commands", [
@@ -215,9 +226,33 @@ def test_replicas_are_read_only_where_a_route_says_so_and_their_misses_are_check
 def test_a_script_that_fails_like_a_redirection_runs_once(lab, cluster):
     client = cluster.proxy(lab, pool={"timeout": "1s"}).connect()
     script = "redis.call('INCR', KEYS[1]) return redis.error_reply(ARGV[1])"
-    for count, error in enumerate(["TRYAGAIN later", "MOVED away", "READONLY account", "CLUSTERDOWN maybe"], 1):
+    here = f"{cluster.slot('once')} {cluster.owner('once').address}"
+    errors = [f"MOVED {here}", f"ASK {here}", "TRYAGAIN Multiple keys request during rehashing of slot", "OOM no room",
+              "CLUSTERDOWN The cluster is down", "LOADING Redis is loading the dataset in memory"]
+    for count, error in enumerate(errors, 1):
         assert client.call("EVAL", script, 1, "once", error) == error
         assert client.get("once") == b"%d" % count
+
+
+def test_a_script_gets_the_nodes_own_replies_even_past_maxmemory(proxy, cluster):
+    client, node = proxy.connect(), cluster.owner("lock")
+    for line in (*(["EVAL", script, 1, "lock"] for script in ("return {1, {}, 'x'}", "return nil", "(")),
+                 ["EVALSHA", "0" * 40, 1, "lock"], ["FCALL", "absent", 1, "lock"], ["EVAL", "return 1", 2, "lock"]):
+        assert client.call(*line) == node.admin.call(*line), line
+    client.set("lock", "mine")
+    node.admin.call("CONFIG", "SET", "maxmemory", 1)
+    try:
+        assert client.call("EVAL", "return redis.call('DEL', KEYS[1])", 1, "lock") == 1
+        assert client.call("EVAL", "return redis.call('SET', KEYS[1], 1)", 1, "lock").startswith("OOM")
+    finally:
+        node.admin.call("CONFIG", "SET", "maxmemory", 0)
+
+
+def test_pubsub_counts_while_another_pool_has_no_servers(lab):
+    alone = lab.server("redis")
+    routes = table([alone], pools={"unformed": {"protocol": "redis", "cluster": [alone.address]}},
+                   listener={"routes": [{"prefix": "far:", "pool": "unformed"}, {"pool": "main"}]})
+    assert lab.proxy(routes).connect().call("PUBSUB", "NUMSUB", "far:news") == [b"far:news", 0]
 
 
 def test_a_seed_that_is_no_cluster_or_refuses_the_password_is_named_once(lab, cluster):

@@ -195,3 +195,30 @@ def test_a_blocked_client_of_a_removed_listener_stops_waiting(lab, fleet):
     proxy.reload(table(fleet))
     assert waiter.read_to_end() == b""
     assert proxy.connect().pipeline("RPUSH key item", "LLEN key") == [1, 1]
+
+
+def test_a_pop_that_is_answered_as_its_listener_goes_is_still_announced(lab):
+    server = lab.server("redis")
+    relay = lab.relay(server)
+    routes = table([relay], pool={"data": "cache"}, route={"hot_keys": {}})
+    proxy = lab.proxy({**routes, "listeners": {**routes["listeners"], "other": {"routes": [{"pool": "main"}]}}})
+    waiter = proxy.listeners["other"].connect()
+    waiter.send(resp("BLPOP", "key", 0))
+    wait_for_blocked([server], 1)
+    relay.hold("replies")
+    server.connect().call("RPUSH", "key", "item")
+    proxy.reload(routes)
+    relay.requests.clear()
+    relay.heal()
+    assert waiter.read() == [b"key", b"item"]
+    assert b"__sluice:hot:{key}" in relay.requests
+
+
+def test_messages_reach_a_subscriber_that_is_blocked(fleet, proxy):
+    listener, other = subscribed(proxy, "SUBSCRIBE", b"news", version=3), proxy.connect()
+    listener.send(resp("BLPOP", "key", 0) + resp("PING"))
+    wait_for_blocked(fleet, 1)
+    other.pipeline("PUBLISH news one", "PUBLISH news two")
+    assert [listener.read()[2], listener.read()[2]] == [b"one", b"two"]
+    other.call("RPUSH", "key", "item")
+    assert [listener.read(), listener.read()] == [[b"key", b"item"], "PONG"]

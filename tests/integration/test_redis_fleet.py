@@ -60,6 +60,24 @@ def test_listings_hide_the_proxys_own_keys(lab, fleet):
         assert str(client.call(*line.split())).startswith("ERR sluice: "), line
 
 
+def test_randomkey_finds_the_one_key_among_many_hidden_ones(lab, fleet):
+    for server in fleet:
+        server.connect().call("DEBUG", "POPULATE", 3000, "hidden")
+    client = lab.proxy(table(fleet, route={"prefix": "mine:"})).connect()
+    assert client.pipeline("RANDOMKEY", "SET mine:key 1", "RANDOMKEY") == [None, "OK", b"mine:key"]
+
+
+def test_info_adds_up_the_keyspaces_when_asked_for_them(lab, fleet):
+    client = filled(lab.proxy(table(fleet)))
+    client.pipeline("SELECT 3", "SET a 1 EX 100", "SET b 1 EX 100", "SET c 1")
+    keyspace = client.stats("keyspace")
+    assert keyspace.keys() == {"db0", "db3"} and keyspace["db0"] == f"keys={len(KEYS)},expires=0,avg_ttl=0"
+    assert client.stats("all")["db3"].startswith("keys=3,expires=2,avg_ttl=")
+    fleet[1].kill()
+    assert isinstance(client.call("INFO", "keyspace"), Error)
+    assert "role" in client.stats("all") and "db0" not in client.stats("all")
+
+
 def test_a_listing_with_a_server_down_is_an_error(lab, fleet):
     client = filled(lab.proxy(table(fleet, listener={"allow_flush": True})))
     fleet[1].kill()

@@ -34,8 +34,7 @@ std::string DirectoryEntry::line(TimePoint now) const {
   return fmt::format(
       "id={} addr={} laddr= fd=0 name={} age={} idle=0 flags=N db={} sub=0 psub=0 ssub=0 multi=-1 qbuf=0 "
       "qbuf-free=0 argv-mem=0 multi-mem=0 obl=0 oll=0 omem=0 tot-mem=0 events=r cmd=NULL user=default "
-      "redir=-1 "
-      "resp={} lib-name={} lib-ver={}\n",
+      "redir=-1 resp={} lib-name={} lib-ver={}\n",
       details_.id, details_.peer, details_.name, (now - details_.connected_at) / 1s, details_.lane.database,
       details_.lane.resp3 ? 3 : 2, details_.library, details_.library_version);
 }

@@ -73,9 +73,7 @@ bool pattern_fixes_tag(std::string_view pattern, std::string_view hash_tag) {
 }
 
 bool set_options_only_expire(Arguments arguments) {
-  if (arguments.size() != 5) return false;
-  const std::string_view option = arguments[3];
-  return is_word(option, "EX") || is_word(option, "PX") || is_word(option, "EXAT") || is_word(option, "PXAT");
+  return arguments.size() == 5 && is_any_word(arguments[3], {"EX", "PX", "EXAT", "PXAT"});
 }
 
 }  // namespace
@@ -169,7 +167,8 @@ bool blocks(const Command& command, Arguments arguments) {
   return at < arguments.size() && is_word(arguments[at], "BLOCK");
 }
 
-std::string_view refusal_of(const Command& command, Arguments arguments, std::string_view hash_tag) {
+std::string_view refusal_of(const Command& command, Arguments arguments, std::string_view hash_tag,
+                            int database) {
   std::string_view refusal = command.refusal;
   if (command.find_keys == key_finders::sorted) {
     visit_sort_operands(arguments, [&](SortOperand operand, std::size_t at) {
@@ -177,10 +176,12 @@ std::string_view refusal_of(const Command& command, Arguments arguments, std::st
         refusal = "a BY or GET pattern may name keys on other servers unless it has a hash tag before its *";
       }
     });
-  } else if (command.name == "COPY" && arguments.size() > 3) {
-    if (std::ranges::any_of(arguments.subspan(3),
-                            [](std::string_view word) { return is_word(word, "DB"); })) {
-      refusal = "with DB it changes a key in a database other than the selected one";
+  } else if (command.name == "COPY") {
+    // Some clients name the database even when it is the selected one.
+    for (std::size_t at = 3; at + 1 < arguments.size(); ++at) {
+      if (is_word(arguments[at], "DB") && arguments[at + 1] != std::to_string(database)) {
+        refusal = "with DB it changes a key in a database other than the selected one";
+      }
     }
   } else if (command.name == "MEMORY" && arguments.size() > 1) {
     if (!is_word(arguments[1], "USAGE") && !is_word(arguments[1], "HELP")) {

@@ -1,7 +1,9 @@
 // What the proxy knows of each Redis command: where its keys are and how it is routed.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -21,7 +23,7 @@ enum class Routing : std::uint8_t {
   subscribe,    // (P|S)SUBSCRIBE and (P|S)UNSUBSCRIBE
   publish,      // PUBLISH, SPUBLISH
   fleet,        // asks several servers: SCAN, KEYS, DBSIZE, RANDOMKEY, SCRIPT, FUNCTION, PUBSUB, FLUSH*
-  local,        // answered by the proxy; `allow_commands` opens the rest of CONFIG, SLOWLOG and LATENCY
+  local,        // answered by the proxy
   admin,        // sent to every server when named in `allow_commands`
   refused,      // cannot work through a proxy; see `refusal`
 };
@@ -32,7 +34,8 @@ enum class Effect : std::uint8_t {
   cacheable_read,  // the reply depends only on the request and the key's value
   store,           // replaces the whole value; see `effect_of` for SET's options
   remove,
-  update,  // any other write, scripts included
+  update,  // any other write
+  script,  // may write, and then fail in any words
 };
 
 struct Command {
@@ -66,6 +69,10 @@ constexpr bool is_word(std::string_view argument, std::string_view word) {
   return true;
 }
 
+constexpr bool is_any_word(std::string_view argument, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [argument](std::string_view word) { return is_word(argument, word); });
+}
+
 // Any letter case; null when unknown. On the path of every request.
 const Command* find_command(std::string_view name);
 std::span<const Command> all_commands();
@@ -81,6 +88,7 @@ Effect effect_of(const Command& command, Arguments arguments);
 bool blocks(const Command& command, Arguments arguments);
 // Why these arguments cannot be routed, or empty: SORT with a BY or GET pattern that may name keys on
 // another server, COPY to another database, MEMORY about a whole server.
-std::string_view refusal_of(const Command& command, Arguments arguments, std::string_view hash_tag);
+std::string_view refusal_of(const Command& command, Arguments arguments, std::string_view hash_tag,
+                            int database);
 
 }  // namespace sluice::redis

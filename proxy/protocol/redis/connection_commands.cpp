@@ -68,9 +68,8 @@ routing::Reply hello(Session& session, Arguments words) {
   if (!session.client.authenticated()) {
     return error_reply(
         "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO AUTH <user> "
-        "<pass> "
-        "option can be used to authenticate the client and select the RESP protocol version at the same "
-        "time");
+        "<pass> option can be used to authenticate the client and select the RESP protocol version at the "
+        "same time");
   }
   if (auto reply = name ? set_name(session, *name) : ok_reply(); !reply.succeeded()) return reply;
   session.identity.update([lane](Details& details) { details.lane = lane; });
@@ -174,7 +173,7 @@ routing::Reply client_command(Session& session, const Command& command, Argument
   for (const auto* refused : {"CACHING", "GETREDIR", "KILL", "NO-EVICT", "NO-TOUCH", "PAUSE", "REPLY",
                               "TRACKING", "TRACKINGINFO", "UNBLOCK", "UNPAUSE"}) {
     if (is_word(subcommand, refused)) {
-      return session.client.dialect().refusal(
+      return proxy_error(
           fmt::format("CLIENT {} concerns a server's own connections, which clients share here", refused));
     }
   }
@@ -201,7 +200,7 @@ void run_connection_command(Session& session, Call& call, const Command& command
   if (name == "HELLO" || name == "SELECT" || name == "RESET") {
     change_lane(session, call, command);
   } else {
-    run_introspection(session, call, command, words);
+    run_introspection(session, call, command);
   }
 }
 

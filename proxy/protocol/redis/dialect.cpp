@@ -11,10 +11,6 @@ namespace {
 
 using routing::Kind;
 
-bool is_any_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::any_of(names, [name](std::string_view candidate) { return is_word(name, candidate); });
-}
-
 Bytes repeated_in_array(std::size_t count, std::string_view element) {
   BytesBuilder out;
   out << ArrayOf{count};
@@ -26,25 +22,25 @@ Bytes repeated_in_array(std::size_t count, std::string_view element) {
 Bytes absent_key_reply(const Vector<std::string_view>& words, routing::Lane lane) {
   const std::string_view name = words.front();
   const bool bare = words.size() == 2;
-  if (is_any_of(name, {"GET", "MGET", "HGET", "LINDEX", "ZSCORE", "DUMP", "GEODIST"}) ||
-      (bare && is_any_of(name, {"SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER"})) ||
-      (words.size() == 3 && is_any_of(name, {"ZRANK", "ZREVRANK", "LPOS"}))) {
+  if (is_any_word(name, {"GET", "MGET", "HGET", "LINDEX", "ZSCORE", "DUMP", "GEODIST"}) ||
+      (bare && is_any_word(name, {"SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER"})) ||
+      (words.size() == 3 && is_any_word(name, {"ZRANK", "ZREVRANK", "LPOS"}))) {
     return Bytes::literal(null_value(lane));
   }
-  if (is_any_of(name, {"EXISTS", "TOUCH", "STRLEN", "GETBIT", "BITCOUNT", "HEXISTS", "HLEN", "HSTRLEN",
-                       "LLEN", "SCARD", "SISMEMBER", "ZCARD", "ZCOUNT", "ZLEXCOUNT", "XLEN", "PFCOUNT"})) {
+  if (is_any_word(name, {"EXISTS", "TOUCH", "STRLEN", "GETBIT", "BITCOUNT", "HEXISTS", "HLEN", "HSTRLEN",
+                         "LLEN", "SCARD", "SISMEMBER", "ZCARD", "ZCOUNT", "ZLEXCOUNT", "XLEN", "PFCOUNT"})) {
     return Bytes::literal(":0\r\n");
   }
-  if (is_any_of(name, {"HKEYS", "HVALS", "LRANGE", "ZRANGE", "ZRANGEBYLEX", "ZRANGEBYSCORE", "ZREVRANGE",
-                       "ZREVRANGEBYLEX", "ZREVRANGEBYSCORE", "XRANGE", "XREVRANGE", "GEOSEARCH", "SORT",
-                       "SORT_RO"}) ||
-      (!bare && is_any_of(name, {"SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER"}))) {
+  if (is_any_word(name, {"HKEYS", "HVALS", "LRANGE", "ZRANGE", "ZRANGEBYLEX", "ZRANGEBYSCORE", "ZREVRANGE",
+                         "ZREVRANGEBYLEX", "ZREVRANGEBYSCORE", "XRANGE", "XREVRANGE", "GEOSEARCH", "SORT",
+                         "SORT_RO"}) ||
+      (!bare && is_any_word(name, {"SRANDMEMBER", "HRANDFIELD", "ZRANDMEMBER"}))) {
     return Bytes::literal("*0\r\n");
   }
-  if (is_any_of(name, {"TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME"})) return Bytes::literal(":-2\r\n");
-  if (is_any_of(name, {"HSCAN", "SSCAN", "ZSCAN"})) return Bytes::literal("*2\r\n$1\r\n0\r\n*0\r\n");
-  if (is_any_of(name, {"GETRANGE", "SUBSTR"})) return Bytes::literal("$0\r\n\r\n");
-  if (is_any_of(name, {"HMGET", "ZMSCORE", "GEOHASH"}))
+  if (is_any_word(name, {"TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME"})) return Bytes::literal(":-2\r\n");
+  if (is_any_word(name, {"HSCAN", "SSCAN", "ZSCAN"})) return Bytes::literal("*2\r\n$1\r\n0\r\n*0\r\n");
+  if (is_any_word(name, {"GETRANGE", "SUBSTR"})) return Bytes::literal("$0\r\n\r\n");
+  if (is_any_word(name, {"HMGET", "ZMSCORE", "GEOHASH"}))
     return repeated_in_array(words.size() - 2, null_value(lane));
   if (is_word(name, "GEOPOS")) return repeated_in_array(words.size() - 2, null_array(lane));
   if (is_word(name, "SMISMEMBER")) return repeated_in_array(words.size() - 2, ":0\r\n");
@@ -61,7 +57,7 @@ std::string ttl_argument(Duration ttl) {
 }
 
 routing::Reply Dialect::error(std::string_view message, routing::Outcome outcome) const {
-  return error_reply("ERR sluice: " + std::string(message), outcome);
+  return proxy_error(message, outcome);
 }
 
 std::optional<routing::Reply> Dialect::miss(const Request& read) const {

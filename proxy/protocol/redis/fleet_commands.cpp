@@ -1,6 +1,4 @@
-// Commands that concern every server: SCAN, KEYS, SCRIPT, FLUSHDB and the administrative ones.
-#include <fmt/core.h>
-
+// Commands that concern every server: SCAN, KEYS, DBSIZE, PUBSUB, SCRIPT, FLUSHDB and their kin.
 #include <algorithm>
 #include <charconv>
 #include <set>
@@ -27,7 +25,7 @@ bool is_visible(const Client& client, const routing::Server& server, std::string
   const routing::PoolPlan& pool = entrance->pool().plan();
   if (pool.placement->by_slot() && pool.settings->name == server.state().pool) return true;
   const routing::Server* owner = entrance->pool().locate(key).server;
-  return owner != nullptr && owner->state().journal == server.state().journal;
+  return owner != nullptr && same_address(*owner, server);
 }
 
 void add_visible_keys(const Client& client, const routing::Server& server, Reader& reader,
@@ -45,7 +43,8 @@ BytesBuilder& add_strings(BytesBuilder& out, const auto& strings) {
 
 // The cursor is the server's own times the number of servers, plus the server's index. That keeps it
 // small, for the clients that hold it as a double.
-Task<Reply> scan(Client& client, Call& call, Vector<std::string_view>& words, const ServerList& servers) {
+Task<Reply> scan(Client& client, routing::Lane lane, Vector<std::string_view>& words,
+                 const ServerList& servers) {
   std::uint64_t cursor = 0;
   const std::string_view given = words[1];
   const auto parsed = std::from_chars(given.begin(), given.end(), cursor);
@@ -53,7 +52,7 @@ Task<Reply> scan(Client& client, Call& call, Vector<std::string_view>& words, co
   const std::size_t index = cursor % servers.size();
   const std::string own_cursor = std::to_string(cursor / servers.size());
   words[1] = own_cursor;
-  routing::Request request{.bytes = encode_command(words), .lane = call.lane};
+  routing::Request request{.bytes = encode_command(words), .lane = lane};
   co_await routing::Ask(*servers[index], request);
   if (!request.reply.succeeded()) co_return request.reply;
 
@@ -84,8 +83,22 @@ Reply merge_keys(const Client& client, const ServerList& servers, const Replies&
   return {routing::Outcome::hit, Bytes::join({(head << ArrayOf{count}).finish(), keys.finish()})};
 }
 
-Reply pick_random_key(const Client& client, const ServerList& servers, const Replies& replies,
-                      routing::Lane lane) {
+Task<Reply> first_visible_key(Client& client, routing::Lane lane, const ServerList& servers) {
+  std::string cursor = "0";
+  do {
+    Vector<std::string_view> words{"SCAN", cursor, "COUNT", "1000"};
+    const Reply page = co_await scan(client, lane, words, servers);
+    if (!page.succeeded()) co_return page;
+    Reader reader(page.bytes);
+    reader.enter();
+    cursor = reader.text();
+    if (reader.enter() != 0) co_return bulk_reply(reader.text());
+  } while (cursor != "0" && !client.caller().gone);
+  co_return literal_reply(null_value(lane));
+}
+
+Task<Reply> pick_random_key(Client& client, const ServerList& servers, const Replies& replies,
+                            routing::Lane lane) {
   Vector<const Reply*> candidates;
   for (std::size_t index = 0; index < servers.size(); ++index) {
     const Reply& reply = replies[index];
@@ -94,8 +107,9 @@ Reply pick_random_key(const Client& client, const ServerList& servers, const Rep
       candidates.push_back(&reply);
     }
   }
-  if (candidates.empty()) return literal_reply(null_value(lane));
-  return *candidates[client.loop().random() % candidates.size()];
+  // Every server may have drawn a hidden key.
+  if (candidates.empty()) co_return co_await first_visible_key(client, lane, servers);
+  co_return *candidates[client.loop().random() % candidates.size()];
 }
 
 Reply sum_of(const Replies& replies) {
@@ -141,9 +155,8 @@ Reply merge_pubsub(const Client& client, std::string_view subcommand, const Serv
     for (std::size_t index = 0; index < servers.size(); ++index) {
       name = readers[index].text();
       const std::int64_t count = readers[index].integer();
-      if (channel_shard(client.routes(), name).server->state().journal == servers[index]->state().journal) {
-        subscribers = count;
-      }
+      const routing::Server* home = channel_shard(client.routes(), name).server;
+      if (home != nullptr && same_address(*home, *servers[index])) subscribers = count;
     }
     out << Bulk{name} << Integer{subscribers};
   }
@@ -151,8 +164,8 @@ Reply merge_pubsub(const Client& client, std::string_view subcommand, const Serv
 }
 
 Task<Reply> manage_scripts(Client& client, Call& call, const Command& command, std::string_view subcommand) {
-  if (is_word(subcommand, "DEBUG"))
-    co_return client.dialect().refusal("SCRIPT DEBUG needs a direct connection");
+  if (is_word(subcommand, "DEBUG")) co_return proxy_error("SCRIPT DEBUG needs a direct connection");
+  if (command.name == "FUNCTION") call.kind = routing::Kind::update;  // never to be sent twice
   const ServerList servers = pipeline::servers_of(client.routes().pools_with_copies());
   const Replies replies = co_await pipeline::broadcast(call, servers);
   const auto success = std::ranges::find_if(replies, &Reply::succeeded);
@@ -175,7 +188,7 @@ Task<Reply> ask_fleet(Client& client, Call& call, const Command& command) {
     co_return co_await manage_scripts(client, call, command, words[1]);
   const ServerList servers = pipeline::servers_of(client.routes().pools());
   if (servers.empty()) co_return no_servers_error();
-  if (name == "SCAN") co_return co_await scan(client, call, words, servers);
+  if (name == "SCAN") co_return co_await scan(client, call.lane, words, servers);
 
   const Replies replies = co_await pipeline::broadcast(call, servers);
   Reply worst = pipeline::worst_of(client, replies);
@@ -184,30 +197,9 @@ Task<Reply> ask_fleet(Client& client, Call& call, const Command& command) {
   for (const Reply& reply : replies) size += reply.bytes.size();
   if (auto refusal = client.refuse_merge(2 * size)) co_return *refusal;
   if (name == "KEYS") co_return merge_keys(client, servers, replies, size);
-  if (name == "RANDOMKEY") co_return pick_random_key(client, servers, replies, call.lane);
+  if (name == "RANDOMKEY") co_return co_await pick_random_key(client, servers, replies, call.lane);
   if (name == "DBSIZE") co_return sum_of(replies);
   co_return merge_pubsub(client, words[1], servers, replies);
-}
-
-Reply without_secrets(const Reply& settings, routing::Lane lane) {
-  Reader reader(settings.bytes);
-  BytesBuilder kept;
-  std::size_t count = 0;
-  for (std::size_t left = reader.enter(); left >= 2; left -= 2) {
-    const std::string_view name = reader.text();
-    const std::string_view value = reader.value();
-    // Servers echo the name in the letter case that was asked for.
-    const auto mentions = [name](std::string_view word) {
-      return !std::ranges::search(name, word, {}, [](unsigned char letter) {
-                return std::tolower(letter);
-              }).empty();
-    };
-    if (mentions("pass") || mentions("auth") || mentions("secret")) continue;
-    kept << Bulk{name} << value;
-    ++count;
-  }
-  BytesBuilder out;
-  return built_reply(out << MapOf{count, lane} << kept.finish().view());
 }
 
 }  // namespace
@@ -216,28 +208,6 @@ Job run_on_fleet(Session& session, Call& call, const Command& command) {
   co_await session.client.barrier(call);
   Reply reply = co_await ask_fleet(session.client, call, command);
   call.complete(std::move(reply));
-}
-
-bool is_allowed(const Client& client, const Command& command) {
-  const auto& allowed = client.routes().settings().allow_commands;
-  return std::ranges::find(allowed, command.name) != allowed.end();
-}
-
-Job run_administrative(Session& session, Call& call, const Command& command) {
-  Client& client = session.client;
-  if (!is_allowed(client, command)) {
-    co_return call.complete(
-        client.dialect().refusal(fmt::format("{0} is an administrative command; to send it to every server, "
-                                             "add {0} to allow_commands on listener {1}",
-                                             command.name, client.routes().settings().name)));
-  }
-  co_await client.barrier(call);
-  call.kind = routing::Kind::update;
-  const ServerList servers = pipeline::servers_of(client.routes().pools());
-  const Replies replies = co_await pipeline::broadcast(call, servers);
-  Reply reply = pipeline::worst_of(client, replies);
-  const bool shows_settings = command.name == "CONFIG" && is_word(arguments_of(call.bytes)[1], "GET");
-  call.complete(shows_settings && reply.succeeded() ? without_secrets(reply, call.lane) : reply);
 }
 
 }  // namespace sluice::redis

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/pipeline/worker.h"
 #include "proxy/protocol/redis/resp.h"
 #include "routing/core/ask.h"
 
@@ -10,12 +11,20 @@ namespace sluice::redis {
 using routing::Notice;
 using routing::Reply;
 
+namespace {
+
+Notice notice_after(const routing::Request& request) {
+  return request.reply.server_failed() ? Notice::after_failure : Notice::after;
+}
+
+}  // namespace
+
 Reply cross_shard_error() {
   return error_reply(
       "CROSSSLOT sluice: these keys are on different servers; give them one hash tag, as in {user:7}:cart");
 }
 
-Reply no_servers_error() { return error_reply("ERR sluice: the pool has no servers yet"); }
+Reply no_servers_error() { return proxy_error("the pool has no servers yet"); }
 
 routing::Shard any_shard(const routing::ListenerRoutes& routes) {
   routing::Shard found;
@@ -63,9 +72,10 @@ std::optional<Reply> Footprint::add_command(const routing::ListenerRoutes& route
   }
   const routing::Entrance* first = positions.empty() ? nullptr : routes.match(words[positions.front()]);
   const std::string_view reason = refusal_of(
-      command, words, first == nullptr ? std::string_view() : first->pool().plan().settings->hash_tag);
+      command, words, first == nullptr ? std::string_view() : first->pool().plan().settings->hash_tag,
+      lane_.database);
   if (reason.empty()) return std::nullopt;
-  return error_reply("ERR sluice: " + std::string(reason));
+  return proxy_error(reason);
 }
 
 void Footprint::absorb(Footprint other) {
@@ -84,7 +94,8 @@ bool Footprint::still_holds(const routing::ListenerRoutes& routes,
   return std::ranges::all_of(keys_, [&](const Key& key) {
     const routing::Entrance* entrance = routes.match(key.name);
     const routing::Shard now = entrance == nullptr ? routing::Shard() : entrance->locate(key.name, lane_);
-    return now == shard_ || (now.server != nullptr && connection.leads_to(*now.server));
+    return now.server != nullptr &&
+           (same_address(*now.server, *shard_.server) || connection.leads_to(*now.server));
   });
 }
 
@@ -102,16 +113,31 @@ Task<bool> Footprint::run(pipeline::Client& client, routing::Route& route, routi
 }
 
 Task<bool> Footprint::announce_before(pipeline::Client& client, routing::Request& request) const {
-  return announce(client, Notice::before, request);
+  return announce(client, client.routes(), Notice::before, request);
 }
 
 Task<bool> Footprint::announce_after(pipeline::Client& client, routing::Request& request) const {
-  return announce(client, request.reply.server_failed() ? Notice::after_failure : Notice::after, request);
+  return announce(client, client.routes(), notice_after(request), request);
+}
+
+Task<bool> Footprint::announce_elsewhere(pipeline::Client& client,
+                                         const routing::PrivateConnection& connection,
+                                         routing::Request& request) const {
+  routing::Router& router = client.worker().router();
+  const routing::Router::Hold hold(router);
+  // Any one will do, since every route to a server has the duties of all.
+  for (const routing::ListenerPlan& listener : router.plan().listeners) {
+    const routing::ListenerRoutes& routes = *router.listener(listener.settings->listen);
+    if (still_holds(routes, connection))
+      co_return co_await announce(client, routes, notice_after(request), request);
+  }
+  co_return true;
 }
 
 // In batches, because a notice is many times the size of its key. A failure does not stop the later ones:
 // after a write, every key's policies must hear of it.
-Task<bool> Footprint::announce(pipeline::Client& client, Notice notice, routing::Request& request) const {
+Task<bool> Footprint::announce(pipeline::Client& client, const routing::ListenerRoutes& routes, Notice notice,
+                               routing::Request& request) const {
   constexpr std::size_t batch_size = 512;
   Vector<routing::Request> notices;
   notices.reserve(std::min(keys_.size(), batch_size));
@@ -119,7 +145,7 @@ Task<bool> Footprint::announce(pipeline::Client& client, Notice notice, routing:
   for (auto key = keys_.begin(); key != keys_.end(); notices.clear()) {
     routing::Together together;
     for (; key != keys_.end() && notices.size() < batch_size; ++key) {
-      routing::Entrance* entrance = client.routes().match(key->name);
+      routing::Entrance* entrance = routes.match(key->name);
       if (entrance == nullptr || entrance->plain() || (notice != Notice::before && !key->written)) continue;
       notices.push_back({.key = key->name,
                          .caller = &client.caller(),

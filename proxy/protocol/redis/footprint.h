@@ -41,6 +41,10 @@ class Footprint {
   // The two halves of `run`. Each returns whether the request may go on, and otherwise sets its reply.
   Task<bool> announce_before(pipeline::Client& client, routing::Request& request) const;
   Task<bool> announce_after(pipeline::Client& client, routing::Request& request) const;
+  // In place of `announce_after` once the client's listener is gone: other listeners may still serve the
+  // keys.
+  Task<bool> announce_elsewhere(pipeline::Client& client, const routing::PrivateConnection& connection,
+                                routing::Request& request) const;
 
  private:
   struct Key {
@@ -49,13 +53,19 @@ class Footprint {
     bool removed = false;
   };
 
-  Task<bool> announce(pipeline::Client& client, routing::Notice notice, routing::Request& request) const;
+  Task<bool> announce(pipeline::Client& client, const routing::ListenerRoutes& routes, routing::Notice notice,
+                      routing::Request& request) const;
 
   routing::Lane lane_;
   routing::Shard shard_;
   Vector<Key> keys_;
   bool guarded_ = false;
 };
+
+// Whichever pools list them.
+inline bool same_address(const routing::Server& left, const routing::Server& right) {
+  return left.state().journal == right.state().journal;
+}
 
 routing::Reply cross_shard_error();
 // For a command with no key: a server of the listener's pools that is up, if any is.

@@ -1,11 +1,13 @@
-// INFO, CONFIG GET and the like: enough about the proxy for clients, tools and exporters to run.
+// INFO, TIME, ROLE and COMMAND: enough about the proxy for clients, tools and exporters to run.
 #include <fmt/core.h>
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
+#include <charconv>
+#include <map>
 
+#include "proxy/pipeline/broadcast.h"
 #include "proxy/pipeline/worker.h"
 #include "proxy/protocol/redis/resp.h"
 #include "proxy/protocol/redis/session.h"
@@ -53,55 +55,72 @@ std::vector<NamedText> info_sections(const pipeline::Client& client) {
            rejected, over_routes(&RouteCounters::hits), over_routes(&RouteCounters::misses))},
       {"Replication", "role:master\r\nconnected_slaves:0\r\n"},
       {"Cluster", "cluster_enabled:0\r\n"},
-      {"Keyspace", ""},
   };
 }
 
-routing::Reply info(const Session& session, Arguments asked) {
+std::uint64_t number_after(std::string_view label, std::string_view line) {
+  std::uint64_t number = 0;
+  if (const std::size_t at = line.find(label); at != std::string_view::npos) {
+    std::from_chars(line.data() + at + label.size(), line.data() + line.size(), number);
+  }
+  return number;
+}
+
+// Adds up the servers' lines, which read "db0:keys=5,expires=2,avg_ttl=900".
+std::string merge_keyspaces(const Vector<routing::Reply>& replies) {
+  struct Totals {
+    std::uint64_t keys = 0;
+    std::uint64_t expiring = 0;
+    double time_to_live = 0;
+  };
+  std::map<std::uint64_t, Totals> databases;
+  for (const routing::Reply& reply : replies) {
+    for (const std::string_view line : pieces_of(Reader(reply.bytes).text(), '\n')) {
+      if (!line.starts_with("db")) continue;
+      Totals& totals = databases[number_after("db", line)];
+      const std::uint64_t expiring = number_after(",expires=", line);
+      totals.keys += number_after(":keys=", line);
+      totals.expiring += expiring;
+      totals.time_to_live +=
+          static_cast<double>(expiring) * static_cast<double>(number_after(",avg_ttl=", line));
+    }
+  }
   std::string text;
-  for (const NamedText& section : info_sections(session.client)) {
-    const bool wanted = asked.empty() || std::ranges::any_of(asked, [&](std::string_view word) {
-                          return boost::iequals(word, section.name) || is_word(word, "ALL") ||
-                                 is_word(word, "DEFAULT") || is_word(word, "EVERYTHING");
-                        });
-    if (wanted) text += fmt::format("{}# {}\r\n{}", text.empty() ? "" : "\r\n", section.name, section.text);
+  for (const auto& [database, totals] : databases) {
+    text += fmt::format("db{}:keys={},expires={},avg_ttl={:.0f}\r\n", database, totals.keys, totals.expiring,
+                        totals.time_to_live / std::max(1.0, static_cast<double>(totals.expiring)));
   }
-  return text_reply(text, session.lane());
+  return text;
 }
 
-// The proxy's own values of the settings that tools ask for. It saves nothing and closes no idle client.
-routing::Reply get_settings(const Session& session, Arguments patterns) {
-  const pipeline::Worker& worker = session.client.worker();
-  std::vector<NamedText> settings{{"save", ""},
-                                  {"appendonly", "no"},
-                                  {"timeout", "0"},
-                                  {"maxmemory", std::to_string(worker.budget().memory)},
-                                  {"maxclients", std::to_string(worker.plan().table->limits.clients)}};
-  std::erase_if(settings, [&](const NamedText& setting) {
-    return std::ranges::none_of(patterns, [&](std::string_view pattern) {
-      return ::fnmatch(std::string(pattern).c_str(), std::string(setting.name).c_str(), FNM_CASEFOLD) == 0;
-    });
-  });
-  BytesBuilder out;
-  out << MapOf{settings.size(), session.lane()};
-  for (const NamedText& setting : settings) out << Bulk{setting.name} << Bulk{setting.text};
-  return built_reply(out);
-}
-
-// The answers that need no permission, to commands that are otherwise administrative.
-std::optional<routing::Reply> harmless_answer(const Session& session, const Command& command,
-                                              Arguments words) {
-  const std::string_view subcommand = words[1];
-  if (command.name == "CONFIG") {
-    if (!is_word(subcommand, "GET")) return std::nullopt;
-    return words.size() < 3 ? wrong_arity_error("config|get") : get_settings(session, words.subspan(2));
+// Clients send a bare INFO as they connect, so that asks no server.
+Job info(pipeline::Client& client, Call& call) {
+  const auto words = arguments_of(call.bytes);
+  const auto names = [&words](std::string_view section) {
+    return std::any_of(words.begin() + 1, words.end(),
+                       [section](auto word) { return boost::iequals(word, section); });
+  };
+  const bool everything = names("all") || names("everything");
+  std::vector<NamedText> sections = info_sections(client);
+  if (!everything && words.size() > 1 && !names("default")) {
+    std::erase_if(sections, [&](const NamedText& section) { return !names(section.name); });
   }
-  if (is_word(subcommand, "LEN")) return integer_reply(0);
-  if (is_word(subcommand, "HISTOGRAM")) return literal_reply(session.lane().resp3 ? "%0\r\n" : "*0\r\n");
-  if (is_word(subcommand, "GET") || is_word(subcommand, "LATEST") || is_word(subcommand, "HISTORY")) {
-    return literal_reply("*0\r\n");
+  if (everything || names("keyspace")) {
+    co_await client.barrier(call);
+    const routing::Request question{.bytes = encode_command({"INFO", "keyspace"})};
+    const auto servers = pipeline::servers_of(client.routes().pools());
+    const auto replies = co_await pipeline::broadcast(question, servers);
+    if (routing::Reply worst = pipeline::worst_of(client, replies); worst.succeeded()) {
+      sections.push_back({"Keyspace", merge_keyspaces(replies)});
+    } else if (!everything) {
+      co_return call.complete(std::move(worst));
+    }
   }
-  return std::nullopt;
+  std::string text;
+  for (const NamedText& section : sections) {
+    text += fmt::format("{}# {}\r\n{}", text.empty() ? "" : "\r\n", section.name, section.text);
+  }
+  call.complete(text_reply(text, call.lane));
 }
 
 routing::Reply time_reply(Duration unix_time) {
@@ -112,9 +131,8 @@ routing::Reply time_reply(Duration unix_time) {
 
 }  // namespace
 
-void run_introspection(Session& session, Call& call, const Command& command, Arguments words) {
+void run_introspection(Session& session, Call& call, const Command& command) {
   pipeline::Client& client = session.client;
-  if (command.name == "INFO") return call.complete(info(session, words.subspan(1)));
   if (command.name == "TIME") return call.complete(time_reply(client.loop().unix_time()));
   if (command.name == "ROLE") return call.complete(literal_reply("*3\r\n$6\r\nmaster\r\n:0\r\n*0\r\n"));
   if (command.name == "COMMAND") {
@@ -122,10 +140,7 @@ void run_introspection(Session& session, Call& call, const Command& command, Arg
     routing::Server* server = any_shard(client.routes()).server;
     return server == nullptr ? call.complete(no_servers_error()) : server->send(call);
   }
-  if (!is_allowed(client, command)) {
-    if (auto reply = harmless_answer(session, command, words)) return call.complete(*std::move(reply));
-  }
-  run_administrative(session, call, command);
+  info(client, call);
 }
 
 }  // namespace sluice::redis

@@ -35,6 +35,8 @@ Job run_blocking(Session& session, Call& call, Footprint footprint) {
   if (client.end_long_wait()) {
     call.counters = footprint.counters(client.routes());
     co_await footprint.announce_after(client, call);
+  } else {
+    co_await footprint.announce_elsewhere(client, *link->connection, call);
   }
   if (call.reply.server_failed() && client.input_ended()) {
     call.reply.bytes = {};

@@ -34,19 +34,16 @@ routing::Kind kind_of(Effect effect) {
   switch (effect) {
     case Effect::store: return routing::Kind::store;
     case Effect::remove: return routing::Kind::remove;
-    case Effect::update: return routing::Kind::update;
+    case Effect::update:
+    case Effect::script: return routing::Kind::update;
     default: return routing::Kind::read;
   }
 }
 
-bool is_named(const Command& command, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, command.name) != names.end();
-}
-
 // Reads of a whole value, whose emptiness means that the key is absent.
 bool invites_fill(const Command& command) {
-  return command.name == "GET" ||
-         is_named(command, {"HGETALL", "HKEYS", "HVALS", "LRANGE", "SMEMBERS", "ZRANGE", "ZREVRANGE"});
+  return command.name == "GET" || is_any_word(command.name, {"HGETALL", "HKEYS", "HVALS", "LRANGE",
+                                                             "SMEMBERS", "ZRANGE", "ZREVRANGE"});
 }
 
 }  // namespace
@@ -89,7 +86,7 @@ bool Session::serve_next(pipeline::Input& input) {
     case RequestParser::Status::too_large:
       refuse(client.begin(),
              client.authenticated()
-                 ? client.dialect().refusal(fmt::format(
+                 ? proxy_error(fmt::format(
                        "the command is over {} bytes or {} words; see limits.request_size and limits.memory",
                        client.request_limit(), most_words()))
                  : error_reply("NOAUTH Authentication required."));
@@ -156,11 +153,11 @@ void Session::dispatch(Call& call, Arguments words) {
 std::optional<routing::Reply> Session::objection(const Command* command, Arguments words) const {
   if (command == nullptr) return unknown_command_error(words);
   if (!command->accepts(words.size())) return wrong_arity_error(command->name);
-  if (!client.authenticated() && !is_named(*command, {"AUTH", "HELLO", "QUIT", "RESET"})) {
+  if (!client.authenticated() && !is_any_word(command->name, {"AUTH", "HELLO", "QUIT", "RESET"})) {
     return error_reply("NOAUTH Authentication required.");
   }
   if (only_listening() && command->routing != Routing::subscribe &&
-      !is_named(*command, {"PING", "QUIT", "RESET"})) {
+      !is_any_word(command->name, {"PING", "QUIT", "RESET"})) {
     return error_reply(
         fmt::format("ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET "
                     "are allowed in this context",
@@ -168,7 +165,7 @@ std::optional<routing::Reply> Session::objection(const Command* command, Argumen
   }
   if (command->refusal == cluster_disabled) return error_reply("ERR " + std::string(cluster_disabled));
   if (command->routing == Routing::refused) {
-    return client.dialect().refusal(fmt::format("{} is refused: {}", command->name, command->refusal));
+    return proxy_error(fmt::format("{} is refused: {}", command->name, command->refusal));
   }
   return std::nullopt;
 }
@@ -195,7 +192,11 @@ void Session::route_keys(Call& call, const Command& command, Arguments words) {
   if (!refusal && footprint.shard().server == nullptr)
     refusal = footprint.add_shard(any_shard(client.routes()));
   if (refusal) return call.complete(*std::move(refusal));
-  if (command.routing == Routing::publish) call.kind = routing::Kind::update;  // never to be sent twice
+  if (command.effect == Effect::script) set_form(call, Form::script);
+  if (command.routing == Routing::publish) {
+    call.kind = routing::Kind::update;      // never to be sent twice
+    call.key = call.bytes.slice(words[1]);  // so that a Cluster's messages need not wait for each other
+  }
   if (blocks(command, words)) {
     run_blocking(*this, call, std::move(footprint));
   } else if (const auto key = footprint.only_key(); key && footprint.guarded()) {

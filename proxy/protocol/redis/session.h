@@ -67,10 +67,8 @@ Job run_blocking(Session& session, Call& call, Footprint footprint);
 Job run_on_fleet(Session& session, Call& call, const Command& command);
 Job run_administrative(Session& session, Call& call, const Command& command);
 void run_connection_command(Session& session, Call& call, const Command& command, Arguments words);
-void run_introspection(Session& session, Call& call, const Command& command, Arguments words);
+void run_introspection(Session& session, Call& call, const Command& command);
 
-// Whether the listener names the command in `allow_commands`.
-bool is_allowed(const pipeline::Client& client, const Command& command);
 routing::Reply wrong_arity_error(std::string_view command);
 routing::Reply unknown_subcommand_error(const Command& command, std::string_view subcommand);
 // The version that HELLO and INFO report: the oldest whose commands the proxy itself relies on.

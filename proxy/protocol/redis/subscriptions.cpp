@@ -26,10 +26,10 @@ bool tells_of_reserved_key(std::string_view channel, std::string_view content) {
          channel.substr(channel.find(':') + 1).starts_with(config::reserved_prefix);
 }
 
-// Each server publishes the events of its own keys, on __keyspace@ and __keyevent@ channels.
+// Each server publishes the events of its own keys, on __keyspace@, __keyevent@ and __subkey channels.
 bool is_about_keys(std::string_view channel_or_pattern) {
   return channel_or_pattern.starts_with("__keyspace") || channel_or_pattern.starts_with("__keyevent") ||
-         channel_or_pattern.starts_with("__key*");
+         channel_or_pattern.starts_with("__key*") || channel_or_pattern.starts_with("__subkey");
 }
 
 }  // namespace
@@ -64,9 +64,9 @@ Subscriptions::Servers Subscriptions::servers_for(Family family, std::string_vie
     if (!pool->plan().placement->by_slot() || pool->servers().empty()) continue;
     const bool at_home = home != nullptr && home->state().pool == pool->plan().settings->name;
     const routing::Server* kept = at_home || family == shard_channel ? home : pool->servers().front().get();
-    for (const auto& node : pool->servers()) {
-      if (node.get() != kept) std::erase(servers, node.get());
-    }
+    std::erase_if(servers, [&](const routing::Server* server) {
+      return server != kept && server->state().pool == pool->plan().settings->name;
+    });
   }
   return servers;
 }
@@ -92,7 +92,7 @@ Job Subscriptions::change(Call& call, const Command& command) {
       changed.insert(unlist(family, entry));
     } else if (!leaving && entry == listed.end()) {
       if (kept_bytes_ + name.size() > client_.worker().budget().buffers / 8) {
-        out << client_.dialect().refusal("too many subscriptions for limits.memory").bytes.view();
+        out << proxy_error("too many subscriptions for limits.memory").bytes.view();
         break;
       }
       changed.insert(list(family, name));

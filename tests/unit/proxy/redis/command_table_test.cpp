@@ -69,16 +69,23 @@ TEST(CommandKeys, SortPatternsCountAsKeys) {
 
 TEST(CommandKeys, PairsAfterACount) { EXPECT_EQ(keys_in("MSETEX 2 a 1 b 2 EX 10"), "a b "); }
 
+TEST(CommandKeys, OfTheBundledModules) {
+  for (const auto* line : {"JSON.MGET a b $.path", "json.mset a $ 1 b $ 2", "TS.MADD a * 1 b * 2",
+                           "CMS.MERGE a 1 b WEIGHTS 2", "TS.CREATERULE a b AGGREGATION avg 10"}) {
+    EXPECT_EQ(keys_in(line), "a b ") << line;
+  }
+}
+
 TEST(CommandKeys, DeclaredCommands) {
-  const config::DeclaredCommand get{.name = "JSON.GET", .read_only = true};
+  const config::DeclaredCommand get{.name = "TREE.GET", .read_only = true};
   EXPECT_EQ(declare_command(get).routing, Routing::key);
   EXPECT_EQ(declare_command(get).effect, Effect::read);
-  EXPECT_EQ(keys_in(declare_command(get), "JSON.GET"), "malformed");
+  EXPECT_EQ(keys_in(declare_command(get), "TREE.GET"), "malformed");
 
-  const config::DeclaredCommand set{.name = "JSON.MSET", .last_key = -1, .step = 3};
+  const config::DeclaredCommand set{.name = "TREE.MSET", .last_key = -1, .step = 3};
   EXPECT_EQ(declare_command(set).routing, Routing::keys);
   EXPECT_TRUE(declare_command(set).writes());
-  EXPECT_EQ(keys_in(declare_command(set), "JSON.MSET a $ 1 b $ 2"), "a b ");
+  EXPECT_EQ(keys_in(declare_command(set), "TREE.MSET a $ 1 b $ 2"), "a b ");
 
   const config::DeclaredCommand wide{.name = "WIDE", .last_key = 5};
   EXPECT_EQ(keys_in(declare_command(wide), "WIDE a b"), "a b ");
@@ -88,9 +95,8 @@ TEST(CommandOptions, DecideTheEffect) {
   for (const auto* line : {"SET a nx", "set a 1 px 5", "SET a 1 EXAT 5", "SETEX a 5 1", "MSET a 1 nx 2"}) {
     EXPECT_EQ(ask_about_line(effect_of, line), Effect::store) << line;
   }
-  for (const auto* line :
-       {"SET a 1 NX", "SET a 1 EX 5 xx", "SET a 1 GET", "SET a 1 KEEPTTL", "SET a 1 IFEQ ex",
-        "SORT a STORE b", "GEORADIUS a 0 0 1 km STORE b", "EVAL s 1 a", "GETEX a"}) {
+  for (const auto* line : {"SET a 1 NX", "SET a 1 EX 5 xx", "SET a 1 GET", "SET a 1 KEEPTTL",
+                           "SET a 1 IFEQ ex", "SORT a STORE b", "GEORADIUS a 0 0 1 km STORE b", "GETEX a"}) {
     EXPECT_EQ(ask_about_line(effect_of, line), Effect::update) << line;
   }
   for (const auto* line : {"SORT a ALPHA", "GEORADIUS a 0 0 1 km", "TTL a", "SRANDMEMBER a", "HSCAN a 0"}) {
@@ -112,13 +118,13 @@ TEST(CommandOptions, DecideWhetherItBlocks) {
 TEST(CommandOptions, MayBeRefused) {
   for (const auto* line : {"SORT a BY w*", "SORT_RO a GET *{t}", "SORT a GET {t*}", "SORT a BY {}{t}*",
                            "COPY a b db 1", "MEMORY PURGE", "WAIT 1 0"}) {
-    EXPECT_NE(ask_about_line(refusal_of, line, "{}"), "") << line;
+    EXPECT_NE(ask_about_line(refusal_of, line, "{}", 0), "") << line;
   }
-  for (const auto* line :
-       {"SORT a BY nosort GET #", "SORT {t}a BY w{t}*", "COPY db db REPLACE", "MEMORY usage a"}) {
-    EXPECT_EQ(ask_about_line(refusal_of, line, "{}"), "") << line;
+  for (const auto* line : {"SORT a BY nosort GET #", "SORT {t}a BY w{t}*", "COPY db db REPLACE",
+                           "COPY a b DB 0", "MEMORY usage a"}) {
+    EXPECT_EQ(ask_about_line(refusal_of, line, "{}", 0), "") << line;
   }
-  EXPECT_NE(ask_about_line(refusal_of, "SORT {t}a BY w{t}*", ""), "");
+  EXPECT_NE(ask_about_line(refusal_of, "SORT {t}a BY w{t}*", "", 0), "");
 }
 
 }  // namespace
