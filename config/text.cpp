@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
 #include <cerrno>
 #include <fstream>
@@ -77,6 +78,11 @@ std::string printable(std::string_view text) {
     result += literal[i];
   }
   return result;
+}
+
+std::string escaped(std::string_view bytes) {
+  if (is_word(bytes, ":._-/")) return std::string(bytes);  // a scrape has many thousands of these
+  return printable(boost::replace_all_copy(std::string(bytes), "\\", "\\\\"));
 }
 
 std::optional<std::string_view> nearest_word(std::string_view word, std::span<const std::string_view> known) {

@@ -17,6 +17,8 @@ bool is_word(std::string_view text, std::string_view punctuation);
 
 // `text` with control characters and broken UTF-8 escaped, so that it stays text in a terminal.
 std::string printable(std::string_view text);
+// The same with backslashes doubled, so that different bytes give different text.
+std::string escaped(std::string_view bytes);
 // The known word that `word` is probably a slip for.
 std::optional<std::string_view> nearest_word(std::string_view word, std::span<const std::string_view> known);
 // "did you mean ...?", or else a list of the choices.

@@ -1,4 +1,5 @@
 // Every metric. docs/metrics.md lists the same ones, and a test holds the two together.
+#include "config/text.h"
 #include "proxy/admin/exposition.h"
 #include "proxy/admin/reports.h"
 #include "routing/core/memory.h"
@@ -6,6 +7,7 @@
 namespace sluice::admin {
 namespace {
 
+using config::escaped;
 using routing::ListenerCounters;
 using routing::RouteCounters;
 using routing::ServerCounters;
@@ -72,7 +74,7 @@ void add_process_metrics(Document& document, const Process& process, const Surve
 void add_listener_metrics(Document& document, const SharedSurvey& survey) {
   using Row = const routing::ListenerPlan*;
   Families<Row> families(document, {survey, &survey->listeners},
-                         [](const Row& row) { return Labels{{"listener", as_text(row->settings->name)}}; });
+                         [](const Row& row) { return Labels{{"listener", escaped(row->settings->name)}}; });
   const auto sum = [](routing::Counter ListenerCounters::* counter) {
     return [counter](Row row, Samples& samples) { samples.add(row->counters->sum(counter)); };
   };
@@ -94,9 +96,9 @@ void add_listener_metrics(Document& document, const SharedSurvey& survey) {
 
 void add_route_metrics(Document& document, const SharedSurvey& survey) {
   Families<RouteRow> families(document, {survey, &survey->routes}, [](const RouteRow& row) {
-    return Labels{{"listener", as_text(row.listener->name)},
-                  {"route", as_text(row.settings->prefix)},
-                  {"pool", as_text(row.settings->pool)}};
+    return Labels{{"listener", escaped(row.listener->name)},
+                  {"route", escaped(row.settings->prefix)},
+                  {"pool", escaped(row.settings->pool)}};
   });
   const auto sum = [](routing::Counter RouteCounters::* counter) {
     return [counter](const RouteRow& row, Samples& samples) { samples.add(row.stats->workers.sum(counter)); };
@@ -124,7 +126,7 @@ void add_route_metrics(Document& document, const SharedSurvey& survey) {
 void add_pool_metrics(Document& document, const SharedSurvey& survey) {
   using Row = const routing::PoolPlan*;
   Families<Row> families(document, {survey, &survey->pools},
-                         [](const Row& row) { return Labels{{"pool", as_text(row->settings->name)}}; });
+                         [](const Row& row) { return Labels{{"pool", escaped(row->settings->name)}}; });
   families.gauge("sluice_pool_servers", "Members of the pool.",
                  [](Row row, Samples& samples) { samples.add(row->states.size()); });
   families.gauge("sluice_ring_fingerprint", "Equal in proxies that send every key to the same address.",
@@ -133,7 +135,7 @@ void add_pool_metrics(Document& document, const SharedSurvey& survey) {
 
 void add_server_metrics(Document& document, const SharedSurvey& survey) {
   Families<ServerRow> families(document, {survey, &survey->servers}, [](const ServerRow& row) {
-    return Labels{{"pool", as_text(row.state->pool)}, {"server", as_text(row.state->address.text())}};
+    return Labels{{"pool", escaped(row.state->pool)}, {"server", escaped(row.state->address.text())}};
   });
   const auto sum = [](routing::Counter ServerCounters::* counter) {
     return

@@ -9,6 +9,7 @@
 #include <map>
 #include <span>
 
+#include "config/text.h"
 #include "proxy/admin/reports.h"
 #include "proxy/admin/survey.h"
 #include "routing/core/memory.h"
@@ -17,6 +18,7 @@ namespace sluice::admin {
 namespace {
 
 namespace json = boost::json;
+using config::escaped;
 using routing::RouteCounters;
 
 void set_traffic(json::object& object, std::span<const RouteRow> routes) {
@@ -38,9 +40,9 @@ const char* protocol_name(config::Protocol protocol) {
 }
 
 json::object route_identity(const RouteRow& row) {
-  return {{"listener", as_text(row.listener->name)},
-          {"prefix", as_text(row.settings->prefix)},
-          {"pool", as_text(row.settings->pool)}};
+  return {{"listener", escaped(row.listener->name)},
+          {"prefix", escaped(row.settings->prefix)},
+          {"pool", escaped(row.settings->pool)}};
 }
 
 json::object describe(const RouteRow& row) {
@@ -54,14 +56,14 @@ json::object describe(const RouteRow& row) {
 }
 
 json::object describe(const routing::ListenerPlan* listener) {
-  return {{"name", as_text(listener->settings->name)},
+  return {{"name", escaped(listener->settings->name)},
           {"protocol", protocol_name(listener->settings->protocol)},
-          {"address", as_text(listener->settings->listen.text())},
+          {"address", escaped(listener->settings->listen.text())},
           {"clients", listener->counters->sum(&routing::ListenerCounters::clients)}};
 }
 
 json::object describe(const routing::PoolPlan* pool) {
-  return {{"name", as_text(pool->settings->name)},
+  return {{"name", escaped(pool->settings->name)},
           {"protocol", protocol_name(pool->settings->protocol)},
           {"servers", pool->states.size()},
           {"fingerprint", ring_fingerprint(*pool)}};
@@ -70,9 +72,9 @@ json::object describe(const routing::PoolPlan* pool) {
 json::object describe(const ServerRow& row) {
   const auto& state = *row.state;
   const auto latency = Latency().add(state.counters);
-  return {{"pool", as_text(state.pool)},
-          {"address", as_text(state.address.text())},
-          {"name", as_text(row.name)},
+  return {{"pool", escaped(state.pool)},
+          {"address", escaped(state.address.text())},
+          {"name", escaped(row.name)},
           {"up", state.health.up()},
           {"share", row.share},
           {"requests", latency.count},
@@ -123,10 +125,10 @@ json::array hottest_keys(const Survey& survey, const routing::Shared& shared) {
     if (route == survey.routes.end()) continue;  // a reload has removed it
     auto entry = route_identity(*route);
     // Not even a hash stands in for a hidden name: short keys could be guessed from it.
-    if (plan.table->admin.show_keys) entry["key"] = as_text(key.name);
+    if (plan.table->admin.show_keys) entry["key"] = escaped(key.name);
     const auto& pool = plan.pools.at(route->settings->pool);
     if (!pool.states.empty() && key.name.size() < routing::Popularity::longest_name) {
-      entry["server"] = as_text(pool.states[pool.placement->owner(key.name)]->address.text());
+      entry["server"] = escaped(pool.states[pool.placement->owner(key.name)]->address.text());
     }
     entry["reads_per_second"] = std::round(key.reads_per_second);
     entry["writes_per_second"] = std::round(key.writes_per_second);

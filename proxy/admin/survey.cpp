@@ -2,12 +2,9 @@
 
 #include <unistd.h>
 
-#include <boost/algorithm/string/replace.hpp>
 #include <ctime>
 #include <fstream>
 #include <unordered_map>
-
-#include "config/text.h"
 
 namespace sluice::admin {
 namespace {
@@ -53,11 +50,6 @@ void Latency::add(const routing::Histogram& histogram) {
 
 double Latency::upper_bound_seconds(std::size_t bucket) {
   return std::chrono::duration<double>(routing::Histogram::upper_bound(bucket)).count();
-}
-
-std::string as_text(std::string_view bytes) {
-  if (config::is_word(bytes, ":._-/")) return std::string(bytes);
-  return config::printable(boost::replace_all_copy(std::string(bytes), "\\", "\\\\"));
 }
 
 std::uint64_t ring_fingerprint(const routing::PoolPlan& pool) {

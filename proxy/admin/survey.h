@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -54,9 +53,6 @@ struct Latency {
   std::uint64_t count = 0;
   double seconds = 0;
 };
-
-// Any bytes as valid UTF-8 with no control characters. Different bytes give different text.
-std::string as_text(std::string_view bytes);
 
 // Cut to 48 bits, which a metric's floating-point value holds exactly. 0 for a pool with no members yet.
 std::uint64_t ring_fingerprint(const routing::PoolPlan& pool);

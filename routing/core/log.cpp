@@ -7,6 +7,8 @@
 #include <atomic>
 #include <boost/json/serialize.hpp>
 
+#include "config/text.h"
+
 namespace sluice::log {
 namespace {
 
@@ -32,15 +34,7 @@ void write(Level level, std::string_view message) {
 }
 
 std::string printable(std::string_view bytes, std::size_t limit) {
-  std::string text;
-  for (const char byte : bytes.substr(0, limit)) {
-    if (byte >= ' ' && byte <= '~' && byte != '\\') {
-      text += byte;
-    } else {
-      text += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
-    }
-  }
-  return bytes.size() > limit ? text + "..." : text;
+  return config::escaped(bytes.substr(0, limit)) + (bytes.size() > limit ? "..." : "");
 }
 
 }  // namespace sluice::log

@@ -52,6 +52,7 @@ TEST(Values, Sizes) {
 
 TEST(Values, PrintableTextHasNoControlCharacters) {
   EXPECT_EQ(printable("é \"a\\b\""), "é \"a\\b\"");
+  EXPECT_EQ(escaped("é\n\\n\xff"), R"(é\n\\n\xff)");
   EXPECT_EQ(printable("a\tb\x1b[2J\n"), R"(a\tb\x1b[2J\n)");
 }
 
