@@ -1,10 +1,25 @@
 #include "config/load.h"
 
+#include <fmt/format.h>
+
 #include "config/keys/keys.h"
 #include "config/rules/rules.h"
 #include "config/text.h"
 
 namespace sluice::config {
+namespace {
+
+// The proxy whose configuration this looks like, if it is not a route table.
+std::string_view other_proxy(const Place& root) {
+  if (root.has("listeners")) return {};
+  if (root.has("route") || (root.has("routes") && root.has("pools"))) return "mcrouter";
+  for (std::size_t i = 0; i < root.node().children.size(); ++i) {
+    if (root.at(i).has("listen") && root.at(i).has("servers")) return "twemproxy";
+  }
+  return {};
+}
+
+}  // namespace
 
 Table load_file(const std::string& path) { return load_text(read_file(path), path); }
 
@@ -16,6 +31,10 @@ Table load_text(const std::string& text, const std::string& path,
   Table table;
   if (document->kind == Node::Kind::null) {
     root.refuse("the route table is empty; add `pools` and `listeners`");
+  } else if (const auto proxy = other_proxy(root); !proxy.empty()) {
+    root.refuse(fmt::format(
+        "has no `listeners`, and looks like {0}'s configuration; convert it with `sluice import {0} {1}`",
+        proxy, path));
   } else {
     table_type().read(root, table);
   }

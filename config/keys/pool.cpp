@@ -133,6 +133,12 @@ void finish_pool(const Place& place, Pool& pool) {
     if (pool.discover) place.at("discover").refuse(needs_cache);
     if (pool.resize_window > 0s) place.at("resize_window").refuse(needs_cache);
   }
+  if (pool.discover && !pool.discover->srv.empty() && pool.tls && pool.tls->ca.empty() &&
+      pool.tls->server_name.empty()) {
+    place.at("tls").refuse(
+        "an SRV record chooses the name that is verified, so a forged one could lead to anyone with a public "
+        "certificate; add `server_name`, or your own `ca`");
+  }
   check_servers_differ(place.at("servers"), pool);
   check_placement_keys(place, pool);
 }

@@ -4,6 +4,7 @@
 #include <boost/url/parse.hpp>
 
 #include "config/keys/keys.h"
+#include "config/text.h"
 #include "config/values.h"
 
 namespace sluice::config {
@@ -23,6 +24,7 @@ Type<RateLimit> rate_limit_type() {
 }
 
 void finish_ttl(const Place& place, Ttl& ttl) {
+  if (place.node().children.empty()) place.refuse("would do nothing; add `default`, `max` or `jitter`");
   if (ttl.fallback && ttl.max && *ttl.fallback > *ttl.max)
     place.at("default").refuse("is longer than `max`; shorten it");
 }
@@ -85,6 +87,8 @@ std::string_view origin_url_mistake(std::string url) {
 
 void finish_origin(const Place& place, Origin& origin) {
   if (const auto mistake = origin_url_mistake(origin.url); !mistake.empty()) place.at("url").refuse(mistake);
+  if (lower_case(origin.url).starts_with("http:"))
+    refuse_keys(place, {"ca"}, "nothing is verified over http://; use https://, or remove it");
 }
 
 Type<Origin> origin_type() {
@@ -115,12 +119,18 @@ Type<HotKeys> hot_keys_type() {
                                "Keys, or prefixes that end in *, that are always spread.")});
 }
 
+void finish_failover(const Place& place, Failover& failover) {
+  if (failover.gutter.empty())
+    refuse_keys(place, {"ttl", "writes"}, "is about the gutter; add `gutter`, or remove it");
+}
+
 Type<Failover> failover_type() {
   return mapping<Failover>(
       {key("gutter", &Failover::gutter, some_text(), "The pool that stands in for a down server."),
        key("ttl", &Failover::ttl, duration(), "The longest life of a key in the gutter."),
        key("writes", &Failover::writes, one_of<Failover::Writes>({"whole", "all"}),
-           "Which writes the gutter takes.")});
+           "Which writes the gutter takes.")},
+      finish_failover);
 }
 
 Type<Replicas> replicas_type() {
@@ -152,7 +162,8 @@ Type<Route> route_type() {
        key("ttl", &Route::ttl, switchable(ttl_type()), "Gives, caps and spreads expiry times."),
        key("shadow", &Route::shadow, switchable(shadow_type()),
            "Copies traffic to another pool and ignores its replies."),
-       key("delete_again", &Route::delete_again, maybe(duration()), "Repeats each delete after this long."),
+       key("delete_again", &Route::delete_again, switchable(duration()),
+           "Repeats each delete after this long."),
        key("near_cache", &Route::near_cache, switchable(near_cache_type()),
            "Answers repeated reads from the proxy's memory."),
        key("coalesce", &Route::coalesce, switchable(coalesce_type()),

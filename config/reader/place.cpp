@@ -86,6 +86,10 @@ std::optional<std::string> Place::expand(std::string_view rest) const {
       refuse("a ${ does not start ${NAME} or ${NAME:-default}; write $${ for the characters themselves");
       return std::nullopt;
     }
+    if (reference.find("${") != std::string_view::npos) {
+      refuse("a default cannot hold another ${NAME}; write the default's text, or use one variable");
+      return std::nullopt;
+    }
     const char* value = reading_->environment(name.c_str());
     if (separator != std::string_view::npos && (value == nullptr || *value == '\0')) {
       result += reference.substr(separator + 2);

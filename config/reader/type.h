@@ -130,18 +130,21 @@ Type<std::optional<T>> maybe(Type<T> type) {
           std::move(type.schema)};
 }
 
-// A mapping that may also be `true`, for its defaults, or `false`, to undo what `<<` brought in.
+// Settings that may also be `false`, to undo what `<<` brought in, or, if they are a mapping, `true` for its
+// defaults.
 template <class T>
 Type<std::optional<T>> switchable(Type<T> settings) {
+  const bool has_defaults = settings.schema.contains("properties");
   auto type = maybe(std::move(settings));
   type.schema = either_schema(std::move(type.schema), flag_schema());
-  type.read = [read = std::move(type.read)](const Place& place, std::optional<T>& value) {
+  type.read = [has_defaults, read = std::move(type.read)](const Place& place, std::optional<T>& value) {
     if (place.node().kind != Node::Kind::scalar) return read(place, value);
     const auto text = place.text("");
     if (!text) return;
     const auto is_on = parse_flag(*text);
     if (!is_on) return read(place, value);
-    if (*is_on) read(place.holding({.kind = Node::Kind::mapping}), value);
+    static const Node no_keys{.kind = Node::Kind::mapping};
+    if (*is_on) read(has_defaults ? place.holding(no_keys) : place, value);
   };
   return type;
 }

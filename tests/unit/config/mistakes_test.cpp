@@ -40,6 +40,7 @@ TEST(Mistakes, InValues) {
            {"hash_tag: '{'", "is not two characters"},
            {"timeout: '${UNSET}'", "UNSET is not set"},
            {"timeout: '${PORT'", "write $${"},
+           {"auth: {password: '${SECRET:-${PORT}}'}", "cannot hold another"},
            {"tls: {ca: missing.pem}", "tls.ca: cannot read the file: No such file"},
            {"auth: {user: u}", "exactly one of `password`, `password_file`"},
            {"auth: {password: '${EMPTY}'}", "password: is empty"},
@@ -50,6 +51,33 @@ TEST(Mistakes, InValues) {
   EXPECT_THAT(refusal(Sketch{.rest = "limits: {memory: 512M}"}), HasSubstr("such as 64MiB"));
   EXPECT_THAT(refusal(Sketch{.route = "pool: main, ttl: {jitter: 0.1}"}), HasSubstr("such as 10%"));
   EXPECT_THAT(refusal("pools: {../up: {}}"), HasSubstr("not a usable name"));
+}
+
+TEST(Mistakes, SettingsThatWouldDoNothingAreRefused) {
+  for (const auto& [policy, expected] : std::map<std::string, std::string>{
+           {"ttl: true", "ttl: would do nothing"},
+           {"ttl: {}", "ttl: would do nothing"},
+           {"delete_again: true", "\"true\" is not a usable duration"},
+           {"failover: {ttl: 5s}", "failover.ttl: is about the gutter"},
+           {"failover: {writes: all}", "failover.writes: is about the gutter"},
+           {"origin: {url: 'http://o/{key}', ca: /dev/null}", "origin.ca: nothing is verified"}}) {
+    EXPECT_THAT(refusal(Sketch{.route = "pool: main, " + policy}), HasSubstr(expected));
+  }
+  const auto undone = loaded(Sketch{.route = "<<: {delete_again: 1s}, pool: main, delete_again: false"});
+  EXPECT_EQ(undone.listeners[0].routes[0].delete_again, std::nullopt);
+}
+
+TEST(Mistakes, AnSrvRecordMayNotChooseAmongAllPublicCertificates) {
+  const std::string pool = "protocol: redis, data: cache, discover: {srv: _a._tcp.b}, tls: ";
+  EXPECT_THAT(refusal(Sketch{.pool = pool + "true"}), HasSubstr("add `server_name`"));
+  EXPECT_EQ(refusal(Sketch{.pool = pool + "{server_name: b}"}), "");
+}
+
+TEST(Mistakes, AnotherProxysFileIsToBeImported) {
+  EXPECT_THAT(refusal("alpha: {listen: '127.0.0.1:22121', servers: ['a:1:1']}"),
+              testing::EndsWith("`sluice import twemproxy t.yaml`"));
+  EXPECT_THAT(refusal(R"({"pools": {"A": {"servers": ["a:1"]}}, "route": "PoolRoute|A"})"),
+              testing::EndsWith("`sluice import mcrouter t.yaml`"));
 }
 
 TEST(Mistakes, ValuesThatYamlMisreadsAreToBeQuoted) {
