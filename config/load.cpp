@@ -19,14 +19,8 @@ std::string_view other_proxy(const Place& root) {
   return {};
 }
 
-}  // namespace
-
-Table load_file(const std::string& path) { return load_text(read_file(path), path); }
-
-Table load_text(const std::string& text, const std::string& path,
-                const std::function<const char*(const char*)>& environment) {
-  const auto document = parse_document(text, path);
-  Reading reading{.path = path, .environment = environment};
+Table load(const std::string& text, Reading reading) {
+  const auto document = parse_document(text, reading.path);
   const Place root(reading, *document);
   Table table;
   if (document->kind == Node::Kind::null) {
@@ -34,7 +28,7 @@ Table load_text(const std::string& text, const std::string& path,
   } else if (const auto proxy = other_proxy(root); !proxy.empty()) {
     root.refuse(fmt::format(
         "has no `listeners`, and looks like {0}'s configuration; convert it with `sluice import {0} {1}`",
-        proxy, path));
+        proxy, reading.path));
   } else {
     table_type().read(root, table);
   }
@@ -48,9 +42,19 @@ Table load_text(const std::string& text, const std::string& path,
   check_overlaps(root, table);
   check_addresses(root, table);
   reading.throw_mistakes();
-
-  table.secret_files.assign(reading.secret_files.begin(), reading.secret_files.end());
   return table;
+}
+
+}  // namespace
+
+Table load_file(const std::string& path, const std::function<void(const std::string&)>& before_reading) {
+  if (before_reading) before_reading(path);
+  return load(read_file(path), {.path = path, .environment = std::getenv, .before_reading = before_reading});
+}
+
+Table load_text(const std::string& text, const std::string& path,
+                const std::function<const char*(const char*)>& environment) {
+  return load(text, {.path = path, .environment = environment});
 }
 
 }  // namespace sluice::config

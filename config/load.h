@@ -16,7 +16,8 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-Table load_file(const std::string& path);
+// `before_reading` hears of the table and of each password or certificate file, even in a load that fails.
+Table load_file(const std::string& path, const std::function<void(const std::string&)>& before_reading = {});
 // `path` names the text in errors, and relative file names in it are taken from its directory.
 Table load_text(const std::string& text, const std::string& path,
                 const std::function<const char*(const char*)>& environment = std::getenv);

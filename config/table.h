@@ -251,8 +251,6 @@ struct Table {
   Duration slow_request = 250ms;  // log.slow_request; 0 turns that log off
   std::map<std::string, Pool, std::less<>> pools;
   std::vector<Listener> listeners;
-  // Password and certificate files; a change to one is a reason to reload.
-  std::vector<std::string> secret_files;
   bool operator==(const Table&) const = default;
 };
 

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,12 +12,12 @@
 
 namespace sluice::config {
 
-// What one load gathers besides the table.
+// What one load needs and gathers besides the table.
 struct Reading {
   std::string path;
   std::function<const char*(const char*)> environment;
+  std::function<void(const std::string& file)> before_reading;  // may be empty
   std::vector<std::string> mistakes;
-  std::set<std::string> secret_files;
 
   void throw_mistakes() const;
 };

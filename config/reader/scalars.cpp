@@ -70,10 +70,9 @@ Type<std::string> converted_text(std::string (*convert)(const Place&, const std:
 
 std::optional<std::string> read_watched(const Place& place, const std::string& name) {
   const auto path = place.resolve(name);
+  if (const auto& announce = place.reading().before_reading) announce(path);
   try {
-    auto content = read_file(path);
-    place.reading().secret_files.insert(path);
-    return content;
+    return read_file(path);
   } catch (const Error& error) {
     // The name is not shown: it may be a key or a password, pasted in place of its file's name.
     const std::string_view message = error.what();

@@ -8,10 +8,10 @@
 #include "config/load.h"
 #include "proxy/net/acceptor.h"
 #include "proxy/net/dns/discovery.h"
-#include "proxy/net/file_watch.h"
 #include "proxy/net/housekeeper.h"
 #include "proxy/net/machine.h"
 #include "proxy/net/member_sources.h"
+#include "proxy/net/table_file.h"
 #include "proxy/net/tls/tls_memory.h"
 #include "proxy/net/topology_source.h"
 #include "proxy/pipeline/rollout.h"
@@ -23,24 +23,11 @@
 namespace sluice::net {
 namespace {
 
-using TablePointer = std::shared_ptr<const config::Table>;
-
 constexpr Duration control_tick = 50ms;
 // Clients that connect meanwhile wait in the kernel's queue, which is kinder than an error.
 constexpr Duration longest_wait_for_members = 1s;
 // An application that connects for each request has not left just because none is connected now.
 constexpr Duration quiet_before_stopping = 1s;
-
-TablePointer load_watched(const std::string& file, FileWatch& watch) {
-  watch.mark_seen();
-  return std::make_shared<const config::Table>(config::load_file(file));
-}
-
-FileWatch watching(const std::string& file) {
-  FileWatch watch;
-  watch.watch({file});
-  return watch;
-}
 
 void mark_vanished(const routing::Plan& plan) {
   for (const auto& [name, pool] : plan.pools) {
@@ -77,10 +64,7 @@ void warn_of_fixed_settings(const config::Table& started, const config::Table& n
 class Service::Control final : routing::Timer {
  public:
   explicit Control(const std::string& file)
-      : file_(file),
-        watch_(watching(file)),
-        first_table_(load_watched(file, watch_)),
-        shared_(first_table_->workers.value_or(machine_.workers)) {
+      : file_(file), first_table_(file_.load()), shared_(first_table_->workers.value_or(machine_.workers)) {
     if (!first_table_->state_dir.empty()) {
       state_directory_.emplace(first_table_->state_dir);
       shared_.open_journal = [this](const std::string& name) { return state_directory_->open_journal(name); };
@@ -116,13 +100,6 @@ class Service::Control final : routing::Timer {
  private:
   // Everything that can fail comes before anything that changes what is served.
   void adopt_table(const TablePointer& table) {
-    // Even if this table fails: mending one of its certificates is then enough.
-    std::vector<std::string> files = table->secret_files;
-    if (plan_)
-      files.insert(files.end(), plan_->table->secret_files.begin(), plan_->table->secret_files.end());
-    files.push_back(file_);
-    watch_.watch(files);
-
     auto contexts = std::make_shared<TlsContexts>(*table);
     std::erase_if(open_sockets_, [](const auto& entry) { return entry.second.expired(); });
     Listening listening;
@@ -199,16 +176,17 @@ class Service::Control final : routing::Timer {
     });
   }
 
-  void reload() {
+  void reload(TablePointer (TableFile::*load)()) {
     bool succeeded = true;
     try {
-      const TablePointer table = load_watched(file_, watch_);
+      const TablePointer table = (file_.*load)();
+      if (!table) return;
       config::check_reload(*plan_->table, *table);
       const auto before = plan_;
       adopt_table(table);
       warn_of_moved_keys(*before, *plan_);
       warn_of_fixed_settings(*first_table_, *table);
-      log::info("reloaded {}", file_);
+      log::info("reloaded {}", file_.path());
     } catch (const std::exception& error) {
       succeeded = false;
       log::error("cannot reload, so the running table stays: {}", error.what());
@@ -224,7 +202,7 @@ class Service::Control final : routing::Timer {
       if (cancelled) return;
       loop_.read_clock();
       if (signal == SIGHUP) {
-        reload();
+        reload(&TableFile::load);
       } else if (stop_at_) {
         stop_at_ = loop_.now();
       } else {
@@ -256,7 +234,7 @@ class Service::Control final : routing::Timer {
       update_snapshot([this](routing::Snapshot& snapshot) { snapshot.ready = !stop_at_; });
       log::info("ready, with {} workers", workers_.size());
     }
-    if (watch_.changed()) reload();
+    reload(&TableFile::load_if_changed);
     if (rollout_.outdated(*plan_)) on_members_changed();
     housekeeper_.tick(*plan_, loop_.now());
     loop_.set_timer(*this, loop_.now() + control_tick);
@@ -277,8 +255,7 @@ class Service::Control final : routing::Timer {
   const TimePoint started_at_ = loop_.now();
   const Machine machine_ = read_machine();
   const std::size_t descriptor_limit_ = claim_descriptors();
-  const std::string file_;
-  FileWatch watch_;
+  TableFile file_;
   const TablePointer first_table_;
   std::optional<routing::StateDirectory> state_directory_;
   routing::Shared shared_;

@@ -98,6 +98,46 @@ def test_a_change_is_noticed_however_the_file_is_saved(lab):
         await_clients_limit(proxy, limit)
 
 
+@pytest.mark.parametrize("way", ["in place", "as a new file", "through a link"])
+def test_a_file_that_is_still_open_for_writing_is_left_until_it_is_closed(lab, way):
+    proxy = lab.proxy(table([lab.server("redis")]))
+    written, valid_half = proxy.file, proxy.file.read_text()
+    if way == "through a link":
+        written = lab.directory / "elsewhere.yaml"
+        written.write_text(with_clients_limit(proxy, 100))
+        proxy.file.with_suffix(".link").symlink_to(written)
+        proxy.file.with_suffix(".link").replace(proxy.file)
+        await_clients_limit(proxy, 100)
+    before = reloads(proxy)
+    if way == "as a new file":
+        written.unlink()
+    with written.open("w") as writer:
+        print(valid_half, file=writer, flush=True)
+        wait_until(lambda: "is still open for writing" in proxy.log(), "the pause to be seen")
+        assert reloads(proxy) == before
+        print("limits: {clients: 101}", file=writer)
+    await_clients_limit(proxy, 101)
+
+
+def test_a_writer_that_never_closes_holds_up_neither_a_rename_nor_a_signal(lab):
+    proxy = lab.proxy(table([lab.server("redis")]))
+    with proxy.file.open("a") as writer:
+        print("limits: {clients: 101}", file=writer, flush=True)
+        proxy.signal(signal.SIGHUP)
+        await_clients_limit(proxy, 101)
+        proxy.rewrite(with_clients_limit(proxy, 102))
+        print("# to the file that was replaced", file=writer, flush=True)
+        await_clients_limit(proxy, 102)
+
+
+def test_a_table_that_lacked_only_a_password_file_applies_when_that_arrives(lab):
+    fleet, file = [lab.server("redis")], lab.directory / "password"
+    proxy = lab.proxy(table(fleet))
+    proxy.reload(table(fleet, listener={"auth": {"password_file": str(file)}}, limits={"clients": 101}), result="error")
+    file.write_text("word")
+    await_clients_limit(proxy, 101)
+
+
 def test_a_file_that_is_replaced_without_pause_is_still_reloaded(lab):
     proxy = lab.proxy(table([lab.server("redis")]))
     text, deadline = with_clients_limit(proxy, 101), time.monotonic() + PATIENCE

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "tests/unit/config/tables.h"
 
@@ -143,11 +144,12 @@ TEST(Load, FilesAreTakenFromTheTablesDirectory) {
                 .listener = "listen: '0.0.0.0:1', tls: {ca: pem, cert: pem, key: pem}",
                 .rest = "state_dir: state"}
              .text();
-  const auto table = load_file(directory / "t.yaml");
+  std::set<std::string> files;
+  const auto table = load_file(directory / "t.yaml", [&](const std::string& file) { files.insert(file); });
   std::filesystem::remove_all(directory);
   EXPECT_EQ(table.pools.at("main").auth, (Auth{"", "hunter2"}));
   EXPECT_EQ(table.state_dir, directory / "state");
-  EXPECT_EQ(table.secret_files, (std::vector<std::string>{directory / "password", directory / "pem"}));
+  EXPECT_EQ(files, (std::set<std::string>{directory / "t.yaml", directory / "password", directory / "pem"}));
   EXPECT_THAT(error_from([&] { load_file(directory / "t.yaml"); }),
               HasSubstr("t.yaml: cannot read the file: No such file"));
 }
