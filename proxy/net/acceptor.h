@@ -5,15 +5,11 @@
 #include <map>
 #include <memory>
 #include <span>
-#include <string>
 
-#include "proxy/net/listening_sockets.h"
+#include "proxy/net/listening_addresses.h"
 #include "proxy/net/worker_thread.h"
 
 namespace sluice::net {
-
-// By the text of their address.
-using Listening = std::map<std::string, std::shared_ptr<const ListeningSockets>>;
 
 class Acceptor {
  public:

@@ -3,11 +3,10 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/local/stream_protocol.hpp>
+#include <limits>
 #include <system_error>
 
+#include "proxy/net/endpoints.h"
 #include "proxy/net/socket_stream.h"
 
 namespace sluice::net {
@@ -34,35 +33,21 @@ void remove_dead_socket(const Endpoint& endpoint, const std::string& path) {
   }
 }
 
-std::vector<Endpoint> listening_endpoints(const config::Address& address, const std::string& failure) {
-  if (address.is_unix()) return {asio::local::stream_protocol::endpoint(address.path)};
-  asio::io_context context;
-  boost::system::error_code error;
-  const auto found = asio::ip::tcp::resolver(context).resolve(
-      address.host, std::to_string(address.port), asio::ip::resolver_base::numeric_service, error);
-  if (error) throw std::system_error(error, failure);
-  std::vector<Endpoint> endpoints;
-  for (const auto& entry : found) {
-    const Endpoint endpoint(entry.endpoint());
-    if (std::ranges::find(endpoints, endpoint) == endpoints.end()) endpoints.push_back(endpoint);
-  }
-  return endpoints;
-}
-
 }  // namespace
 
-ListeningSockets::ListeningSockets(const config::Listener& listener) : address_(listener.listen) {
-  const std::string failure = "listener " + listener.name + " cannot listen on " + address_.text();
+ListeningSockets::ListeningSockets(const std::string& owner, config::Address address,
+                                   std::optional<std::uint32_t> mode)
+    : address_(std::move(address)) {
+  const std::string failure = owner + " cannot listen on " + address_.text();
   int error = 0;
-  for (const Endpoint& endpoint : listening_endpoints(address_, failure)) {
+  for (const Endpoint& endpoint : endpoints_of(address_, failure)) {
     if (address_.is_unix()) remove_dead_socket(endpoint, address_.path);
     Descriptor socket = new_socket(endpoint);
     const int on = 1;
     const bool listening =
         socket && ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         ::bind(socket.get(), endpoint.data(), static_cast<socklen_t>(endpoint.size())) == 0 &&
-        (!address_.is_unix() ||
-         ::chmod(address_.path.c_str(), listener.mode.value_or(default_socket_mode)) == 0) &&
+        (!address_.is_unix() || ::chmod(address_.path.c_str(), mode.value_or(default_socket_mode)) == 0) &&
         ::listen(socket.get(), std::numeric_limits<int>::max()) == 0;
     error = errno;
     if (listening) sockets_.push_back(std::move(socket));

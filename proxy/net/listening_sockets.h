@@ -12,14 +12,15 @@ namespace sluice::net {
 
 class ListeningSockets {
  public:
-  // Throws std::system_error when it cannot listen.
-  explicit ListeningSockets(const config::Listener& listener);
+  // Throws std::system_error, which names the `owner`, when it cannot listen.
+  ListeningSockets(const std::string& owner, config::Address address, std::optional<std::uint32_t> mode = {});
   ListeningSockets(const ListeningSockets&) = delete;
   ListeningSockets& operator=(const ListeningSockets&) = delete;
   ~ListeningSockets();
 
   // Applies the settings that may change while listening.
   void configure(const config::Listener& listener, const config::Limits& limits) const;
+  [[nodiscard]] const config::Address& address() const { return address_; }
   [[nodiscard]] const std::vector<Descriptor>& sockets() const { return sockets_; }
 
  private:

@@ -6,6 +6,7 @@ import time
 import pytest
 import yaml
 from harness import PATIENCE, History, free_port, pool_of, table, wait_until
+from outages import GutterSetup
 
 CACHE = {"data": "cache"}
 
@@ -251,3 +252,24 @@ def test_readiness_does_not_depend_on_the_servers(lab):
     proxy = lab.proxy(table([server], pool={"health": {"failures": 1}}))
     proxy.connect().call("GET", "key")
     assert proxy.metric("sluice_server_up") == 0 and proxy.admin("/readyz")[0] == 200
+
+
+def test_a_stopping_proxy_replays_its_journal_if_the_server_is_back(lab, protocol):
+    rig = GutterSetup(lab, protocol, shutdown={"grace": "1h"}, pool={"health": {"failures": 1, "probe_every": "1s"}})
+    rig.fill([rig.key])
+    rig.go_down()
+    rig.fill([rig.key], "new")
+    rig.proxy.close_clients()
+    time.sleep(1.1)  # so that the clients count as gone
+    rig.relay.heal()
+    rig.proxy.signal(signal.SIGTERM)
+    assert rig.proxy.child.wait(PATIENCE) == 0
+    assert rig.server.connect().get(rig.key) is None
+
+
+def test_a_server_that_stays_down_does_not_hold_a_stopping_proxy_for_its_grace(lab):
+    rig = GutterSetup(lab, "redis", shutdown={"grace": "1h"})
+    rig.go_down()
+    rig.fill([rig.key])
+    rig.proxy.stop()
+    assert "keys that a server has yet to forget" in rig.proxy.log()
