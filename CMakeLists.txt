@@ -61,7 +61,7 @@ sluice_layer(sluice_routing routing sluice_config PkgConfig::Hashes spdlog::spdl
 sluice_layer(sluice_pipeline proxy/pipeline sluice_routing OpenSSL::Crypto)
 sluice_layer(sluice_protocol proxy/protocol sluice_pipeline)
 sluice_layer(sluice_net proxy/net sluice_protocol OpenSSL::SSL PkgConfig::Cares)
-sluice_layer(sluice_admin proxy/admin sluice_pipeline prometheus-cpp::core)
+sluice_layer(sluice_admin proxy/admin sluice_net prometheus-cpp::core)
 include(proxy/admin/page/embed.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS proxy/cli/*.cpp)

@@ -11,7 +11,8 @@ RANKS = [
     ["routing/"],
     ["proxy/pipeline/"],
     ["proxy/protocol/"],
-    ["proxy/net/", "proxy/admin/"],
+    ["proxy/net/"],
+    ["proxy/admin/"],
     ["proxy/cli/"],
     ["tests/", "bench/"],
 ]

@@ -3,22 +3,27 @@
 
 #include <pthread.h>
 
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
-#include <filesystem>
 #include <list>
 #include <optional>
 #include <thread>
 
 #include "proxy/admin/endpoints.h"
-#include "proxy/admin/sockets.h"
+#include "proxy/net/listening_sockets.h"
 #include "routing/core/log.h"
 
 namespace sluice::admin {
 namespace {
 
+namespace asio = boost::asio;
 namespace http = boost::beast::http;
+using Stream = asio::generic::stream_protocol;
+using boost::system::error_code;
 
 constexpr std::size_t most_connections = 32;
 constexpr std::uint32_t largest_request = 16 * 1024;
@@ -149,13 +154,22 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   std::string piece_;
 };
 
-// A proxy that was killed leaves its socket file behind.
-void remove_dead_socket(asio::io_context& context, const std::string& path) {
-  error_code error;
-  std::ignore = asio::local::stream_protocol::socket(context).connect(path, error);
-  if (error == asio::error::connection_refused && std::filesystem::is_socket(path))
-    std::filesystem::remove(path);
-}
+// One of the sockets that the address stands for.
+struct Door {
+  Door(asio::io_context& context, const Descriptor& socket)
+      : acceptor(context, Stream(AF_UNSPEC, 0), socket.get()), pause(context) {
+    acceptor.non_blocking(true);
+  }
+  Door(const Door&) = delete;
+  Door& operator=(const Door&) = delete;
+  ~Door() {
+    error_code ignored;
+    acceptor.release(ignored);
+  }
+
+  asio::basic_socket_acceptor<Stream> acceptor;
+  asio::steady_timer pause;
+};
 
 }  // namespace
 
@@ -167,19 +181,9 @@ class AdminServer::State {
         responder_([this, snapshot = std::move(snapshot)](std::string_view target) {
           return answer_for(target, process_, snapshot());
         }),
-        socket_file_(address.path) {
-    try {
-      if (address.is_unix()) remove_dead_socket(context_, address.path);
-      const auto endpoint = endpoints_of(context_, address).front();
-      acceptor_.open(endpoint.protocol());
-      acceptor_.set_option(asio::socket_base::reuse_address(true));
-      acceptor_.bind(endpoint);
-      acceptor_.listen();
-      acceptor_.non_blocking(true);
-    } catch (const boost::system::system_error& error) {
-      throw std::system_error(error.code(), "admin.listen: cannot listen on " + address.text());
-    }
-    await_connection();
+        listening_("admin.listen", address) {
+    for (const Descriptor& socket : listening_.sockets())
+      await_connection(doors_.emplace_back(context_, socket));
     thread_ = std::thread([this] { serve(); });
   }
 
@@ -187,7 +191,6 @@ class AdminServer::State {
     context_.stop();
     thread_.join();
     serving_ = false;
-    if (!socket_file_.empty()) unlink(socket_file_.c_str());
   }
 
  private:
@@ -206,29 +209,29 @@ class AdminServer::State {
     if (!reserve_.is_open()) std::ignore = reserve_.open(Stream(AF_UNIX, 0), ignored_);
   }
 
-  void await_connection() {
+  void await_connection(Door& door) {
     refill_reserve();
-    acceptor_.async_wait(asio::socket_base::wait_read, [this](error_code) { accept(); });
+    door.acceptor.async_wait(asio::socket_base::wait_read, [this, &door](error_code) { accept(door); });
   }
 
-  void accept() {
+  void accept(Door& door) {
     Stream::socket socket(context_);
     error_code error;
-    std::ignore = acceptor_.accept(socket, error);
+    std::ignore = door.acceptor.accept(socket, error);
     if (error == asio::error::no_descriptors && (reserve_.is_open() || !open_exchanges().empty())) {
       if (reserve_.is_open()) {
         std::ignore = reserve_.close(ignored_);
       } else {
         close_stalest();
       }
-      std::ignore = acceptor_.accept(socket, error);
+      std::ignore = door.acceptor.accept(socket, error);
     }
     if (error && error != asio::error::would_block) {
-      pause_.expires_after(pause_after_failed_accept);
-      pause_.async_wait([this](error_code) { await_connection(); });
+      door.pause.expires_after(pause_after_failed_accept);
+      door.pause.async_wait([this, &door](error_code) { await_connection(door); });
       return;
     }
-    await_connection();
+    await_connection(door);
     if (error) return;
 
     if (open_exchanges().size() >= most_connections) close_stalest();
@@ -257,14 +260,13 @@ class AdminServer::State {
 
   Process process_;
   Exchange::Responder responder_;
-  std::string socket_file_;
+  const net::ListeningSockets listening_;
   bool serving_ = true;
   error_code ignored_;
   asio::io_context context_{1};
-  asio::basic_socket_acceptor<Stream> acceptor_{context_};
+  std::list<Door> doors_;
   // Holds a descriptor for a probe that comes when clients have taken all the others.
   Stream::socket reserve_{context_};
-  asio::steady_timer pause_{context_};
   std::list<std::weak_ptr<Exchange>> exchanges_;
   std::thread thread_;
 };

@@ -243,4 +243,4 @@ def test_a_taken_admin_port_is_named(lab):
                                      admin={"listen": f"127.0.0.1:{port}"})))
     done = run_sluice("run", file)
     assert done.returncode == 1
-    assert f"admin.listen: cannot listen on 127.0.0.1:{port}: Address already in use" in done.stderr
+    assert f"admin.listen cannot listen on 127.0.0.1:{port}: Address already in use" in done.stderr
