@@ -212,6 +212,18 @@ def test_a_failed_or_slow_look_up_changes_and_stalls_nothing(lab, fault):
     assert history.counts["read_errors"] == history.counts["write_errors"] == 0
 
 
+def test_a_thousand_names_all_resolve(lab):
+    server, names = lab.server("redis"), [f"{number}.test" for number in range(1000)]
+    records = lab.directory / "records"
+    records.write_text("".join(f"{record[2:]}\n" for name in names
+                               for record in (srv(name, server.port), host(name, "127.0.0.1"))))
+    dns = Nameserver(lab).serve(f"--conf-file={records}")
+    proxy = lab.proxy({**discovering(dns, srv=SERVICE, every="1h"), "workers": 1})
+    await_servers(proxy, len(names))
+    assert proxy.connect().call("EXISTS", *range(3000)) == 0
+    assert proxy.metric("sluice_discovery_failures_total") == 0
+
+
 def test_the_proxy_is_ready_before_its_servers_resolve(lab):
     server, dns = lab.server("redis"), Nameserver(lab)
     proxy = lab.proxy(discovering(dns, srv=SERVICE))

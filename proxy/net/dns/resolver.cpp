@@ -11,6 +11,8 @@ constexpr Duration resolver_tick = 100ms;
 // A new connection often means that the server has moved, so it brings the next look-up forward.
 constexpr Duration fresh_for_connecting = 1s;
 constexpr Duration unlisted_name_life = 10min;
+// More would overflow the socket buffers of the nameserver, or our own, and be lost.
+constexpr std::size_t most_lookups_at_once = 32;
 
 }  // namespace
 
@@ -52,6 +54,9 @@ void Resolver::on_timer() {
     for (const Subscriber& subscriber : subscribers_) subscriber(entry.first, std::nullopt);
     return true;
   });
+  // Look-ups that get no answer must not hold up the rest.
+  if (loop_.now() >= last_asked_at_ + resolver_tick) under_way_ = 0;
+  ask_queued();
   for (auto& [host, name] : names_) {
     refresh(host, name,
             name.answer.records.empty() ? std::min(name.every, fresh_for_connecting) : name.every);
@@ -62,24 +67,32 @@ void Resolver::on_timer() {
 void Resolver::refresh(const std::string& host, Name& name, Duration if_older_than) {
   if (name.asking || name.asked_at + if_older_than > loop_.now()) return;
   name.asking = true;
-  name.asked_at = loop_.now();
-  client(name.nameserver)
-      .find_addresses(host, name.answer.records, std::bind_front(&Resolver::on_answer, this, host));
+  queued_.push_back(host);
+  ask_queued();
+}
+
+void Resolver::ask_queued() {
+  for (; !queued_.empty() && under_way_ < most_lookups_at_once; queued_.pop_front(), ++under_way_) {
+    const std::string& host = queued_.front();
+    Name& name = names_.at(host);
+    name.asked_at = last_asked_at_ = loop_.now();
+    const std::string nameserver = name.nameserver ? name.nameserver->text() : "";
+    DnsClient& client = clients_.try_emplace(nameserver, loop_, name.nameserver).first->second;
+    client.find_addresses(host, name.answer.records, std::bind_front(&Resolver::on_answer, this, host));
+  }
 }
 
 void Resolver::on_answer(const std::string& host, DnsAnswer<Ip> answer) {
   Name& name = names_.at(host);
   name.asking = false;
+  if (under_way_ != 0) --under_way_;
+  ask_queued();
   note_outcome(host, answer.error, name.last_error);
   const bool had_addresses = !name.answer.records.empty();
   if (answer == name.answer || (answer.records.empty() && had_addresses)) return;
   if (had_addresses) log::info("{} has moved to {}", host, answer.records.front().to_string());
   name.answer = std::move(answer);
   for (const Subscriber& subscriber : subscribers_) subscriber(host, name.answer);
-}
-
-DnsClient& Resolver::client(const std::optional<config::Address>& nameserver) {
-  return clients_.try_emplace(nameserver ? nameserver->text() : "", loop_, nameserver).first->second;
 }
 
 void Resolver::note_outcome(const std::string& name, const std::string& error, std::string& last_error) {

@@ -2,6 +2,7 @@
 // A look-up that fails leaves the last answer standing.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -28,7 +29,6 @@ class Resolver final : routing::Timer {
   // A connection is being made to this host, listed or not. The only call that other threads may make.
   void want(const std::string& host);
 
-  DnsClient& client(const std::optional<config::Address>& nameserver);
   // Counts a look-up that failed, and logs when its outcome differs from the one before, kept in
   // `last_error`.
   void note_outcome(const std::string& name, const std::string& error, std::string& last_error);
@@ -41,18 +41,22 @@ class Resolver final : routing::Timer {
     std::string last_error;
     TimePoint asked_at = TimePoint::min();
     TimePoint wanted_until = TimePoint::min();  // the greatest time while the plan lists it
-    bool asking = false;
+    bool asking = false;                        // or queued to
   };
 
   void on_timer() override;
   void refresh(const std::string& host, Name& name, Duration if_older_than);
+  void ask_queued();
   void on_answer(const std::string& host, DnsAnswer<Ip> answer);
 
   EventLoop& loop_;
   std::function<void()> on_failed_lookup_;
   std::vector<Subscriber> subscribers_;
   std::map<std::string, Name> names_;
-  std::map<std::string, DnsClient> clients_;
+  std::deque<std::string> queued_;
+  std::size_t under_way_ = 0;  // not counting those that have proved slow
+  TimePoint last_asked_at_;
+  std::map<std::string, DnsClient> clients_;  // by nameserver
 };
 
 }  // namespace sluice::net
