@@ -1,5 +1,6 @@
 #include "proxy/net/web_client.h"
 
+#include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/beast/core/buffers_to_string.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -38,11 +39,12 @@ std::string spell_web_request(const boost::urls::url_view& url) {
   return text;
 }
 
-// Servers read "." and ".." as steps through the path even when they are percent-encoded, and an empty key
-// would name the directory itself.
+// Servers read "." and ".." as steps through the path even when they, or the slashes round them, are
+// percent-encoded. An empty key would name the directory itself.
 bool key_leaves_its_place(const boost::urls::url_view& url, std::string_view key) {
-  if (key != "." && key != "..") return key.empty();
-  const std::string path = url.path() + '/';
+  if (key.find('.') == std::string_view::npos) return key.empty();
+  std::string path = url.path() + '/';
+  std::ranges::replace(path, '\\', '/');
   return path.find("/./") != std::string::npos || path.find("/../") != std::string::npos;
 }
 

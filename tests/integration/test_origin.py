@@ -73,8 +73,9 @@ def test_values_and_absences_are_loaded_once(lab, protocol):
 def test_a_key_stays_in_its_place(lab, protocol):
     site = Site(lab)
     client = read_through(lab, protocol, site, url=site.url + "/item?v=1")[0].connect()
-    assert client.get("../é?x#@%") == b"1:/..%2F%C3%A9%3Fx%23%40%25/item?v=1"
-    assert client.get_many([".", ".."]) == [None, None] and len(site.paths) == 1
+    assert client.get("a../é?x#@%") == b"1:/a..%2F%C3%A9%3Fx%23%40%25/item?v=1"
+    steps = [".", "..", "../private", "a/../../private", "..\\private"]
+    assert client.get_many(steps) == [None] * len(steps) and len(site.paths) == 1
 
 
 def test_every_framing_is_read_and_every_failure_is_an_error(lab, protocol):
