@@ -29,6 +29,10 @@ void check_reload(const Table& running, const Table& next);
 // What a running listener becomes in `next`: the one of its name, or else the one at its address, or null.
 const Listener* successor_of(const Listener& listener, const Table& next);
 
+// Whether a client that `before` let in has yet to show what `after` asks for: a password where there was
+// none, TLS, or a certificate. A new password or CA in place of an old one is only a rotation.
+bool demands_more(const Listener& before, const Listener& after);
+
 // Whether each key stays with the same member, though a named member may have a new address.
 bool keeps_placement(const Pool& before, const Pool& after);
 

@@ -72,6 +72,14 @@ const Listener* successor_of(const Listener& listener, const Table& next) {
   return found == next.listeners.end() || found->protocol != listener.protocol ? nullptr : &*found;
 }
 
+bool demands_more(const Listener& before, const Listener& after) {
+  const auto wants_certificate = [](const Listener& listener) {
+    return listener.tls && !listener.tls->ca.empty();
+  };
+  return (after.auth && !before.auth) || (after.tls && !before.tls) ||
+         (wants_certificate(after) && !wants_certificate(before));
+}
+
 bool keeps_placement(const Pool& before, const Pool& after) {
   if (before.protocol != after.protocol || before.discover.has_value() != after.discover.has_value())
     return false;

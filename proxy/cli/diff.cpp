@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <map>
 #include <random>
 #include <set>
 
@@ -88,13 +87,19 @@ Lines describe_moves(const config::Table& before, const config::Table& after) {
   for (const auto& [name, pool] : after.pools) {
     if (before.pools.contains(name)) describe_pool_moves(before.pools.at(name), pool, lines);
   }
-  std::map<std::string_view, const config::Listener*> old_listeners;
-  for (const auto& listener : before.listeners) old_listeners[listener.name] = &listener;
-  for (const auto& listener : after.listeners) {
-    if (old_listeners.contains(listener.name))
-      describe_route_moves(*old_listeners[listener.name], listener, lines);
+  for (const auto& listener : before.listeners) {
+    if (const auto* successor = config::successor_of(listener, after))
+      describe_route_moves(listener, *successor, lines);
   }
   return lines;
+}
+
+void print_closed_listeners(const config::Table& before, const config::Table& after) {
+  for (const auto& listener : before.listeners) {
+    const auto* successor = config::successor_of(listener, after);
+    if (successor == nullptr || config::demands_more(listener, *successor))
+      fmt::print("listener {}: its clients are disconnected\n", listener.name);
+  }
 }
 
 }  // namespace
@@ -107,6 +112,7 @@ void diff(const std::string& old_file, const std::string& new_file) {
   if (changes.empty() && moves.empty()) return fmt::print("no changes\n");
   if (!changes.empty()) fmt::print("{}\n\n", fmt::join(changes, "\n"));
   fmt::print("{}\n", fmt::join(moves.empty() ? Lines{"no keys move"} : moves, "\n"));
+  print_closed_listeners(before, after);
   try {
     config::check_reload(before, after);
   } catch (const config::Error& error) {

@@ -82,7 +82,7 @@ bool Client::follow_table() {
     return true;
   }
   const config::Listener* successor = config::successor_of(*settings_, *router.plan().table);
-  if (successor == nullptr) {
+  if (successor == nullptr || config::demands_more(*settings_, *successor)) {
     close_when_answered();
     return false;
   }

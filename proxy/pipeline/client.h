@@ -113,7 +113,6 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   [[nodiscard]] std::string peer() const { return stream_ ? stream_->peer() : ""; }
   [[nodiscard]] TimePoint connected_at() const { return connected_at_; }
   [[nodiscard]] Session& session() const { return *session_; }
-  [[nodiscard]] const config::Address& listen_address() const { return settings_->listen; }
 
   // --- For the worker ---
 

@@ -150,6 +150,32 @@ def test_rotated_password_files_take_effect_and_drop_nobody(lab):
     assert client.get("key") == b"value"
 
 
+def test_adding_auth_shuts_out_those_who_never_logged_in(lab, protocol):
+    relay = lab.relay(lab.server(protocol))
+    proxy = lab.proxy(table([relay], workers=1))
+    idle, waiting = proxy.connect(), proxy.connect()
+    idle.set("key", "value")
+    relay.hold()
+    waiting.send(waiting.get_request("key"))
+    wait_until(lambda: relay.held, "the reply to be held")
+    proxy.reload(table([relay], workers=1, listener={"auth": {"password": "word"}}))
+    relay.heal()
+    assert waiting.read_value() == b"value"
+    assert idle.read_to_end() == waiting.read_to_end() == b""
+
+
+def test_adding_auth_ends_subscriptions_and_blocked_commands(lab):
+    server = lab.server("redis")
+    proxy = lab.proxy(table([server]))
+    subscriber, blocked = proxy.connect(), proxy.connect()
+    subscriber.call("SUBSCRIBE", "news")
+    blocked.send(b"BLPOP list 0\r\n")
+    wait_until(lambda: server.stats()["blocked_clients"] == "1", "the client to block")
+    proxy.reload(table([server], listener={"auth": {"password": "word"}}))
+    subscriber.read_to_end(), blocked.read_to_end()
+    wait_until(lambda: proxy.metric("sluice_client_connections") == 0, "both to be closed")
+
+
 def test_a_unix_socket_takes_its_mode_and_follows_a_reload(lab):
     path, fleet = lab.directory / "socket", [lab.server("redis")]
     proxy = lab.proxy(table(fleet, listener={"listen": f"unix:{path}", "mode": "0600"}))

@@ -140,6 +140,22 @@ def test_only_clients_with_a_certificate_from_the_ca_get_in(lab, ours, theirs):
     assert "of listener app failed TLS: peer did not return a certificate" in proxy.log()
 
 
+def test_a_reload_that_adds_tls_or_a_ca_closes_the_clients_that_came_without(lab, ours):
+    fleet = [lab.server("redis")]
+    proxy = lab.proxy(table(fleet))
+    plain = proxy.connect()
+    assert plain.ping()
+    proxy.reload(table(fleet, listener={"tls": ours.identity}))
+    assert plain.read_to_end() == b""
+    with ours.connect(proxy) as nameless:
+        assert nameless.ping()
+        changed = lab.directory / "with-ca.yaml"
+        changed.write_text(proxy.file.read_text().replace("cert:", f"ca: {ours.ca}\n      cert:"))
+        assert "listener app: its clients are disconnected" in run_sluice("diff", proxy.file, changed).stdout
+        proxy.reload(changed.read_text())
+        assert nameless.read_to_end() == b""
+
+
 def test_a_client_that_never_finishes_its_handshake_is_closed(lab, ours):
     proxy = lab.proxy(table([lab.server("redis")], listener={"tls": ours.identity}, limits={"dead_peer": "1s"}))
     with ours.connect(proxy) as patient:
