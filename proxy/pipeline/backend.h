@@ -44,6 +44,7 @@ class Backend final : public routing::Server, public std::enable_shared_from_thi
 
   [[nodiscard]] Worker& worker() const { return worker_; }
   [[nodiscard]] const Protocol& protocol() const { return protocol_; }
+  [[nodiscard]] bool uses_tls() const { return tls_.has_value(); }
   [[nodiscard]] Duration timeout() const { return timeout_; }
   [[nodiscard]] const config::Health& health_settings() const { return health_; }
   // Whether the newest table lists this server.

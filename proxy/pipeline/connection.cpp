@@ -20,6 +20,15 @@ constexpr std::size_t progress_step = 64 * config::kibibyte;
 
 std::size_t weight_of(const Request& request) { return request.bytes.size() + sizeof(Request); }
 
+// A server that disagrees with its pool about TLS does not say so: it hangs up, babbles or waits.
+std::string_view tls_advice(Fault fault, bool uses_tls, bool connecting) {
+  if (uses_tls)
+    return connecting && fault == Fault::timeout
+               ? " before TLS was set up; check that it is up and speaks TLS"
+               : "";
+  return fault == Fault::closed || fault == Fault::garbage ? "; if it expects TLS, give the pool `tls`" : "";
+}
+
 }  // namespace
 
 Connection::Connection(Backend& backend, routing::Lane lane, std::shared_ptr<Backend> owner,
@@ -210,8 +219,8 @@ void Connection::on_timer() {
 }
 
 void Connection::fail(const Failure& failure) {
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): closing the stream frees the original
-  const Failure cause = failure;
+  Failure cause = failure;  // closing the stream frees the original
+  if (!answered_) cause.reason += tls_advice(cause.fault, backend_.uses_tls(), state_ == State::connecting);
   const bool closed_after_use = cause.fault == Fault::closed && answered_;
   // A server may close an idle connection whenever it likes, and a hung-up one is meant to close.
   const bool expected = cause.fault == Fault::closed && (hanging_up_ || (answered_ && sent_.empty()));

@@ -125,6 +125,13 @@ def test_a_server_that_wants_a_certificate_says_so(lab, protocol, ours):
     assert proxy.metric("sluice_server_faults_total", cause="tls") == 1
 
 
+def test_a_pool_and_a_server_that_disagree_about_tls_say_so(lab, protocol, ours):
+    for server, pool, advice in [(ours.server(lab, protocol), {}, "if it expects TLS"),
+                                 (lab.server(protocol), {"tls": ours.mutual, "timeout": "300ms"}, "speaks? TLS")]:
+        with pytest.raises(CacheError, match=advice):
+            lab.proxy(table([server], pool=pool)).connect().get("key")
+
+
 def test_only_clients_with_a_certificate_from_the_ca_get_in(lab, ours, theirs):
     proxy = lab.proxy(table([lab.server("redis")], listener={"tls": ours.mutual}))
     for showing in (None, theirs):

@@ -214,7 +214,9 @@ class TlsStream final : public Stream,
       end_ = Status::ended;
       return;
     }
+    const bool is_plain = ERR_GET_REASON(::ERR_peek_error()) == SSL_R_WRONG_VERSION_NUMBER;
     std::string reason = take_tls_error();
+    if (is_plain) reason += ": it seems not to speak TLS";
     if (const long verdict = ::SSL_get_verify_result(session_.get()); verdict != X509_V_OK)
       reason += std::string(": ") + ::X509_verify_cert_error_string(verdict);
     fail(reason);
