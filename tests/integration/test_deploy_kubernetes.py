@@ -14,6 +14,7 @@ DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "helm/sluice"
 SIDECAR = (DEPLOY / "kubernetes/sidecar.yaml").read_text()
 TABLE = """
+state_dir: /var/lib/sluice
 admin: {listen: "[::]:9999"}
 pools:
   a: {protocol: redis, servers: ["a:6379"]}
@@ -30,6 +31,7 @@ EVERY_VALUE = {
     "dashboard": (DEPLOY / "monitoring/dashboard.json").read_text(),
     "podAnnotations": {"a": "b"}, "podLabels": {"team": "cache"}, "priorityClassName": "system-cluster-critical",
     "nodeSelector": {"a": "b"}, "tolerations": [{"operator": "Exists"}], "affinity": {"nodeAffinity": {}},
+    "persistence": {"size": "2Gi", "storageClass": "fast"},
 }
 
 
@@ -82,7 +84,7 @@ def test_compose_accepts_its_file_and_finds_what_it_mounts():
 def test_the_chart_follows_the_table():
     assert run("helm", "lint", "--strict", "--kube-version=1.30.0", CHART).returncode == 0
     made = {(each["kind"], each["metadata"]["name"].removeprefix("edge-sluice")): each for each in render(EVERY_VALUE)}
-    pod = made["Deployment", ""]["spec"]["template"]
+    pod = made["StatefulSet", ""]["spec"]["template"]
     ports = {port["name"]: port["containerPort"] for port in pod["spec"]["containers"][0]["ports"]}
     service, admin, monitor = made["Service", ""], made["Service", "-admin"], made["ServiceMonitor", ""]["spec"]
     assert [ports[port["targetPort"]] for port in service["spec"]["ports"]] == [7000, 7001]
@@ -99,10 +101,20 @@ def test_the_chart_follows_the_table():
 
 
 @needs("helm")
+def test_by_default_each_pod_keeps_its_journals_on_a_volume_of_its_own():
+    made = {each["kind"]: each.get("spec") for each in render({})}
+    pod, (claim,) = made["StatefulSet"]["template"]["spec"], made["StatefulSet"]["volumeClaimTemplates"]
+    name = claim["metadata"]["name"]
+    assert {"name": name, "mountPath": "/var/lib/sluice"} in pod["containers"][0]["volumeMounts"]
+    assert name not in [volume["name"] for volume in pod["volumes"]]
+
+
+@needs("helm")
 @pytest.mark.parametrize("values, reason", [
     ({"table": TABLE.replace("auth: none, ", "", 1)}, "listeners.first needs `auth`"),
     ({"table": TABLE.replace("0.0.0.0:7001", "127.0.0.1:7001")}, "listeners.second.listen must be 0.0.0.0:PORT"),
     ({"table": TABLE.replace("admin:", "x-admin:")}, "admin.listen must be 0.0.0.0:PORT"),
+    ({"table": TABLE.replace("state_dir:", "x-state_dir:")}, "add `state_dir: /var/lib/sluice`"),
     ({"replicaCount": 2}, "replicaCount"),
 ])
 def test_the_chart_refuses_what_could_never_serve(values, reason):
@@ -143,7 +155,8 @@ def test_a_real_api_server_accepts_the_manifests(kubectl):
     def create(text):
         return kubectl("create", "--dry-run=server", "--validate=strict", "--filename=-", text=text)
 
-    for objects in (render({}), render(EVERY_VALUE), yaml.safe_load_all(SIDECAR)):
+    for objects in (render({}), render(EVERY_VALUE), render({"persistence": {"enabled": False}}),
+                    yaml.safe_load_all(SIDECAR)):
         # The Prometheus Operator's kinds are unknown to a bare API server.
         done = create(yaml.safe_dump_all(each for each in objects if "coreos" not in each["apiVersion"]))
         assert (done.returncode, done.stderr) == (0, "")

@@ -30,6 +30,13 @@ resources:
   requests: {cpu: "2", memory: 512Mi}
   limits: {cpu: "2", memory: 512Mi}
 
+# A volume for each pod, in a StatefulSet, so that journals outlive a rollout or an eviction. Without it the
+# pods are a Deployment, and a server that is down when one of them goes can come back with older values.
+persistence:
+  enabled: true
+  size: 1Gi
+  storageClass: ""  # the cluster's default when empty
+
 log: {format: json, level: info}
 
 # How long a stopping pod goes on as usual while the Service forgets it.

@@ -1,5 +1,5 @@
 {{- define "sluice.name" -}}
-{{- ternary .Release.Name (printf "%s-sluice" .Release.Name) (contains "sluice" .Release.Name) | trunc 53 | trimSuffix "-" -}}
+{{- ternary .Release.Name (printf "%s-sluice" .Release.Name) (contains "sluice" .Release.Name) | trunc 52 | trimSuffix "-" -}}
 {{- end }}
 
 {{- define "sluice.selector" -}}
@@ -22,10 +22,14 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- regexFind "[0-9]+$" $address -}}
 {{- end }}
 
-{{/* The table's ports, as YAML. It fails for the mistakes that would only show as a pod that never gets ready. */}}
+{{/* The table's ports, as YAML. It fails for the mistakes that would only show as a pod that never gets ready,
+or as a lost journal. */}}
 {{- define "sluice.ports" -}}
 {{- $table := fromYaml .Values.table -}}
 {{- with $table.Error }}{{ fail (printf "table: %s" .) }}{{ end -}}
+{{- if and .Values.persistence.enabled (not (hasPrefix "/var/lib/sluice" (toString $table.state_dir))) -}}
+{{- fail "table: add `state_dir: /var/lib/sluice`, where each pod's volume is, or set persistence.enabled=false" -}}
+{{- end -}}
 admin: {{ include "sluice.port" (list "admin.listen" ($table.admin).listen) }}
 listeners:
 {{- range $name, $listener := required "table: it has no listeners" $table.listeners }}

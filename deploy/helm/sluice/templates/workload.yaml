@@ -1,13 +1,27 @@
 {{- $ports := include "sluice.ports" . | fromYaml -}}
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ ternary "StatefulSet" "Deployment" .Values.persistence.enabled }}
 metadata:
   name: {{ include "sluice.name" . }}
   labels: {{- include "sluice.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if .Values.persistence.enabled }}
+  serviceName: {{ include "sluice.name" . }}-admin
+  podManagementPolicy: Parallel
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: {{ .Values.persistence.size }}}
+        {{- with .Values.persistence.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+  {{- else }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  {{- end }}
   selector:
     matchLabels: {{- include "sluice.selector" . | nindent 6 }}
   template:
@@ -85,5 +99,7 @@ spec:
               {{- range .Values.secrets }}
               - secret: {name: {{ quote . }}}
               {{- end }}
+        {{- if not .Values.persistence.enabled }}
         - name: state
           emptyDir: {}
+        {{- end }}
