@@ -9,26 +9,33 @@
 namespace sluice::config {
 namespace {
 
-// The proxy whose configuration this looks like, if it is not a route table.
-std::string_view other_proxy(const Place& root) {
-  if (root.has("listeners")) return {};
-  if (root.has("route") || (root.has("routes") && root.has("pools"))) return "mcrouter";
+// Judged by the text, since the comments that mcrouter allows are not YAML.
+bool looks_like_mcrouter(std::string_view text) {
+  return text.find("listeners") == std::string_view::npos && text.find("\"route") != std::string_view::npos;
+}
+
+bool looks_like_twemproxy(const Place& root) {
+  if (root.has("listeners")) return false;
   for (std::size_t i = 0; i < root.node().children.size(); ++i) {
-    if (root.at(i).has("listen") && root.at(i).has("servers")) return "twemproxy";
+    if (root.at(i).has("listen") && root.at(i).has("servers")) return true;
   }
-  return {};
+  return false;
+}
+
+[[noreturn]] void suggest_import(std::string_view proxy, const std::string& path) {
+  throw Error(printable(fmt::format(
+      "{1}: has no `listeners`, and looks like {0}'s configuration; convert it with `sluice import {0} {1}`",
+      proxy, path)));
 }
 
 Table load(const std::string& text, Reading reading) {
+  if (looks_like_mcrouter(text)) suggest_import("mcrouter", reading.path);
   const auto document = parse_document(text, reading.path);
   const Place root(reading, *document);
+  if (looks_like_twemproxy(root)) suggest_import("twemproxy", reading.path);
   Table table;
   if (document->kind == Node::Kind::null) {
     root.refuse("the route table is empty; add `pools` and `listeners`");
-  } else if (const auto proxy = other_proxy(root); !proxy.empty()) {
-    root.refuse(fmt::format(
-        "has no `listeners`, and looks like {0}'s configuration; convert it with `sluice import {0} {1}`",
-        proxy, reading.path));
   } else {
     table_type().read(root, table);
   }

@@ -41,6 +41,13 @@ def servers_of(table_file, keys):
     return {key: address for key, _, address in (line.split("\t") for line in lines)}
 
 
+@pytest.mark.parametrize("proxy, name", [("twemproxy", "nutcracker.yml"), ("mcrouter", "mcrouter.json")])
+def test_another_proxys_file_is_pointed_to_import(proxy, name):
+    file = ROOT / "tests/data/import" / name
+    done = run_sluice("check", file)
+    assert done.returncode == 1 and done.stderr.endswith(f"`sluice import {proxy} {file}`\n")
+
+
 def test_help_and_version():
     assert re.fullmatch(r"sluice \d+\.\d+\.\d+\n", output_of("--version"))
     assert {"run", "check", "where", "diff", "import", "schema"} <= set(output_of("--help").split())
