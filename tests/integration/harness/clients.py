@@ -108,7 +108,27 @@ class Connection:
         return bool(self._buffer or poller.poll(within * 1000))
 
 
-class RedisClient(Connection):
+class CacheClient(Connection):
+    """Each command is a request and a way to read its answer, which a pipeline uses apart."""
+
+    def get(self, key):
+        self.send(self.get_request(key))
+        return self.read_value()
+
+    def get_many(self, keys):
+        self.send(self.get_many_request(keys))
+        return self.read_values(keys)
+
+    def set(self, key, value, ttl=0):
+        self.send(self.set_request(key, value, ttl))
+        self.read_stored()
+
+    def delete(self, key):
+        self.send(self.delete_request(key))
+        return self.read_deleted()
+
+
+class RedisClient(CacheClient):
     """Replies are str (status), Error, int, bytes, None, list, and in RESP3 also dict, float and bool."""
 
     def read(self):
@@ -153,6 +173,14 @@ class RedisClient(Connection):
     def set_request(key, value, ttl=0):
         return resp("SET", key, value, *(("EX", ttl) if ttl else ()))
 
+    @staticmethod
+    def get_many_request(keys):
+        return resp("MGET", *keys)
+
+    @staticmethod
+    def delete_request(key):
+        return resp("DEL", key)
+
     def read_value(self):
         """The answer to a get_request."""
         reply = _raise_errors(self.read())
@@ -163,22 +191,16 @@ class RedisClient(Connection):
         """The answer to a set_request."""
         assert _raise_errors(self.read()) == "OK"
 
-    def get(self, key):
-        self.send(self.get_request(key))
-        return self.read_value()
+    def read_values(self, keys):
+        """The answer to a get_many_request."""
+        return _raise_errors(self.read())
 
-    def get_many(self, keys):
-        return self._checked("MGET", *keys)
-
-    def set(self, key, value, ttl=0):
-        self.send(self.set_request(key, value, ttl))
-        self.read_stored()
+    def read_deleted(self):
+        """The answer to a delete_request."""
+        return {0: False, 1: True}[_raise_errors(self.read())]
 
     def add(self, key, value):
         return self._checked("SET", key, value, "NX") == "OK"
-
-    def delete(self, key):
-        return {0: False, 1: True}[self._checked("DEL", key)]
 
     def incr(self, key):
         return self._checked("INCR", key)
@@ -198,7 +220,7 @@ def _raise_errors(reply):
     return reply
 
 
-class MemcachedClient(Connection):
+class MemcachedClient(CacheClient):
     """The text protocol, meta commands included. A reply is its bytes."""
 
     def read(self):
@@ -252,6 +274,14 @@ class MemcachedClient(Connection):
     def set_request(cls, key, value, ttl=0):
         return cls.request(b"set %b 0 %d %d" % (to_bytes(key), ttl, len(to_bytes(value))), value)
 
+    @classmethod
+    def get_many_request(cls, keys):
+        return cls.get_request(b" ".join(map(to_bytes, keys)))
+
+    @classmethod
+    def delete_request(cls, key):
+        return cls.request(b"delete " + to_bytes(key))
+
     def read_value(self):
         items = self._read_items()
         assert len(items) <= 1, f"several values for one key: {items!r}"
@@ -260,26 +290,21 @@ class MemcachedClient(Connection):
     def read_stored(self):
         assert self._read_checked() == b"STORED\r\n"
 
-    def get(self, key):
-        return self.get_many([key])[0]
-
-    def get_many(self, keys):
+    def read_values(self, keys):
         keys = [to_bytes(key) for key in keys]
-        self.send(self.get_request(b" ".join(keys)))
         found = dict(self._read_items())
         assert found.keys() <= set(keys), "values of keys that were not asked for"
         return [found.get(key) for key in keys]
 
-    def set(self, key, value, ttl=0):
-        self.send(self.set_request(key, value, ttl))
-        self.read_stored()
+    def read_deleted(self):
+        return {b"DELETED\r\n": True, b"NOT_FOUND\r\n": False}[self._read_checked()]
+
+    def get(self, key):
+        return self.get_many([key])[0]
 
     def add(self, key, value):
         reply = self._checked(b"add %b 0 0 %d" % (to_bytes(key), len(to_bytes(value))), value)
         return {b"STORED\r\n": True, b"NOT_STORED\r\n": False}[reply]
-
-    def delete(self, key):
-        return {b"DELETED\r\n": True, b"NOT_FOUND\r\n": False}[self._checked(b"delete " + to_bytes(key))]
 
     def incr(self, key):
         """Unlike Redis, returns None for a missing key."""

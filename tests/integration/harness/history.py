@@ -1,36 +1,30 @@
 """Concurrent writers and readers that check each reply against the history of its key."""
 
-import itertools
-import math
 import random
 import threading
+import time
 from collections import Counter
 
 from .clients import CacheError
+from .key_history import KeyHistory
 from .waiting import wait_until
 
 
 class History:
     """Runs while its `with` block does, and fails at its end if a reply was wrong or a read stale.
 
-    Every value names its key and the moment at which its write began. A read is stale when it returns a write that
-    had ended before another began which was acknowledged before the read began. A miss is never stale, and an error
-    or a lost connection is only counted.
+    A miss is never wrong, and an error or a lost connection is only counted.
 
-    `connect` gives a client with get, get_many, set and delete; `connect_writer` gives the writers another. With
-    `late_writes`, a write that got an error may take effect at any later time, as it may on a route with no policy.
-    `counts` has reads, hits, writes, read_errors and write_errors.
+    `connect` gives a client with get, get_many, set and delete; `connect_writer` gives the writers another.
+    `late_writes` is as in KeyHistory. `counts` has reads, hits, writes, read_errors and write_errors.
     """
 
     def __init__(self, connect, keys=None, writers=2, readers=3, late_writes=False, connect_writer=None, seed=1):
         self.keys = list(keys or (f"history:{number}" for number in range(24)))
         self.counts = Counter()
         self.violations = []
-        self._late_writes = late_writes
-        self._clock = itertools.count(1)
+        self._histories = [KeyHistory(name, late_writes) for name in self.keys]
         self._lock = threading.Lock()
-        self._ended = {}  # by value: when its write ended
-        self._floor = dict.fromkeys(self.keys, 0)  # by key: when its latest acknowledged write began
         self._stopping = False
         roles = ([(connect_writer or connect, self.write, "write_errors")] * writers
                  + [(connect, self.read, "read_errors")] * readers)
@@ -55,41 +49,29 @@ class History:
         wait_until(lambda: self.violations or all(self.counts[name] >= goal[name] for name in goal), f"{goal}")
 
     def write(self, client, chance):
-        key = chance.choice(self.keys)
-        began = next(self._clock)
-        value = f"{key}@{began}@".encode().ljust(chance.choice([0, 0, 100, 5000]), b".")
+        key = chance.choice(self._histories)
+        write = key.begin_write(None if chance.random() < 0.2 else chance.choice([0, 0, 100, 5000]))
         try:
-            if chance.random() < 0.2:
-                client.delete(key)
+            if write.size is None:
+                client.delete(key.name)
             else:
-                self._ended[value] = math.inf
-                client.set(key, value)
+                client.set(key.name, key.value_of(write))
         except (CacheError, OSError):
-            if not self._late_writes:
-                self._end(value)
+            key.end_write(write, acknowledged=False)
             raise
-        self._end(value)
-        with self._lock:
-            self._floor[key] = max(self._floor[key], began)
+        key.end_write(write)
         self._count("writes")
 
     def read(self, client, chance):
-        keys = chance.choices(self.keys, k=chance.choice([1, 1, 4]))
-        floors = [self._floor[key] for key in keys]
-        values = client.get_many(keys) if len(keys) > 1 else [client.get(keys[0])]
-        for key, floor, value in zip(keys, floors, values, strict=True):
+        keys = chance.choices(self._histories, k=chance.choice([1, 1, 4]))
+        began = time.monotonic()
+        values = client.get_many([key.name for key in keys]) if len(keys) > 1 else [client.get(keys[0].name)]
+        for key, value in zip(keys, values, strict=True):
             self._count("reads")
-            if value is None:
-                continue
-            self._count("hits")
-            if value not in self._ended or not value.startswith(f"{key}@".encode()):
-                self.violations.append(f"wrong reply: {key} gave {value[:60]!r}")
-            elif self._ended[value] < floor:
-                self.violations.append(f"stale read: {value[:60]!r} after the write that began at {floor}")
-
-    def _end(self, value):
-        if value in self._ended:
-            self._ended[value] = next(self._clock)
+            if value is not None:
+                self._count("hits")
+            if violation := key.judge(value, began):
+                self.violations.append(violation)
 
     def _count(self, name):
         with self._lock:

@@ -64,7 +64,7 @@ class Proxy(Process, Endpoint):
         """Replaces the file as an editor would. Text is written as it is."""
         if not isinstance(route_table, str):
             self.table = self._complete(route_table)
-            route_table = yaml.safe_dump(self.table, sort_keys=False)
+            route_table = yaml.dump(self.table, Dumper=yaml.CSafeDumper, sort_keys=False)
         draft = self.file.with_suffix(".draft")
         draft.write_text(route_table)
         draft.replace(self.file)
@@ -102,15 +102,15 @@ class Proxy(Process, Endpoint):
     def status(self):
         return json.loads(self.admin("/status")[1])
 
-    def metrics(self):
-        """Every sample, as (name, labels, value)."""
-        samples = re.findall(r"^(\w+)(?:\{(.*)\})? (\S+)", self.admin("/metrics")[1], re.MULTILINE)
+    def metrics(self, names=r"\w+"):
+        """Every sample whose name matches, as (name, labels, value)."""
+        samples = re.findall(rf"\n({names})(?:\{{(.*)\}})? (\S+)", self.admin("/metrics")[1])
         return [(name, dict(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels)), float(value))
                 for name, labels, value in samples]
 
     def metric(self, name, **labels):
         """The sum of the samples with this name and these labels."""
-        return sum(value for found, has, value in self.metrics() if found == name and labels.items() <= has.items())
+        return sum(value for _, has, value in self.metrics(name) if labels.items() <= has.items())
 
     def where(self, keys, listener=None):
         """The address of each key's server, by key."""
