@@ -125,11 +125,11 @@ TEST(MemcachedText, JoinsAMultiKeyGetInTheOrderAsked) {
 
 TEST(MemcachedText, CutsALongRetrievalIntoLinesThatAServerTakes) {
   const std::string key(250, 'k');
-  std::string seven;
-  for (int count = 0; count < 7; ++count) seven += " " + key;
+  std::string three;
+  for (int count = 0; count < 3; ++count) three += " " + key;
   Proxy proxy;
-  EXPECT_EQ(proxy.forwarded("gat 5 a" + seven + seven + " b\r\n"),
-            "gat 5 a" + seven + "\r\ngat 5" + seven + " b\r\n");
+  EXPECT_EQ(proxy.forwarded("gat 5 a" + three + three + " b\r\n"),
+            "gat 5 a" + three + "\r\ngat 5" + three + " b\r\n");
   EXPECT_EQ(proxy.presented("VALUE a 0 0\r\n\r\nEND\r\nVALUE b 0 0\r\n\r\nEND\r\n"),
             "VALUE a 0 0\r\n\r\nVALUE b 0 0\r\n\r\nEND\r\n");
 }

@@ -18,6 +18,8 @@ void spell_parts(Split& split, const Retrieval& retrieval, const KeyList& keys, 
     std::size_t line_start = 0;
   };
   Vector<std::optional<Draft>> drafts(split.parts().size());
+  // Older servers hang up on any line but a `get` at half the length.
+  const std::size_t longest = retrieval.expiry ? longest_forwarded_line / 2 : longest_forwarded_line;
   const std::size_t usual_key_size = line.size() / keys.size() + 2;
   for (std::size_t index = 0; index < keys.size(); ++index) {
     const std::string_view key = keys[index];
@@ -31,7 +33,7 @@ void spell_parts(Split& split, const Retrieval& retrieval, const KeyList& keys, 
     if (!draft) {
       draft = Draft{BytesBuilder(part.keys * usual_key_size)};
       retrieval.write_opening(draft->bytes);
-    } else if (draft->bytes.size() - draft->line_start + key.size() > longest_forwarded_line) {
+    } else if (draft->bytes.size() - draft->line_start + key.size() > longest) {
       draft->line_start = (draft->bytes << line_end).size();
       retrieval.write_opening(draft->bytes);
       ++part.request.replies;
