@@ -44,18 +44,33 @@ void MemberSources::follow(const config::Table& table) {
   });
   for (const auto& [name, pool] : table.pools) {
     if (!pool.servers.empty()) continue;
-    Followed& followed = followed_[name];
-    followed.pool = pool;
-    if (followed.source) {
-      followed.source->configure(pool);
-      continue;
-    }
-    followed.source = make_(pool, [this, &followed](routing::Membership membership) {
-      if (followed.membership == membership) return;
-      followed.membership = std::move(membership);
-      on_change_();
-    });
+    Followed& followed = start(pool);
+    followed.serving = true;
+    if (std::exchange(followed.pool, pool) != pool) followed.source->configure(pool);
   }
+}
+
+bool MemberSources::prepare(const config::Table& table) {
+  bool answered = true;
+  for (const auto& [name, pool] : table.pools) {
+    if (!pool.servers.empty()) continue;
+    const Followed& followed = start(pool);
+    answered = answered && (followed.serving || followed.membership);
+  }
+  return answered;
+}
+
+// Unless a pool of that name is followed already.
+MemberSources::Followed& MemberSources::start(const config::Pool& pool) {
+  Followed& followed = followed_[pool.name];
+  if (followed.source) return followed;
+  followed.pool = pool;
+  followed.source = make_(pool, [this, &followed](routing::Membership membership) {
+    if (followed.membership == membership) return;
+    followed.membership = std::move(membership);
+    if (followed.serving) on_change_();
+  });
+  return followed;
 }
 
 bool MemberSources::all_answered() const {

@@ -28,6 +28,8 @@ class MemberSources {
 
   // What is known for this table. A pool whose source is new keeps its running members until that answers.
   [[nodiscard]] routing::Memberships known(const config::Table& table, const routing::Plan* running) const;
+  // Starts the sources of the pools that a coming table adds, and stops none. True once those have answered.
+  bool prepare(const config::Table& table);
   // Starts and stops sources to suit the table.
   void follow(const config::Table& table);
   [[nodiscard]] bool all_answered() const;
@@ -37,7 +39,10 @@ class MemberSources {
     config::Pool pool;
     std::unique_ptr<MemberSource> source;
     std::optional<routing::Membership> membership;
+    bool serving = false;  // its pool is in the running table
   };
+
+  Followed& start(const config::Pool& pool);
 
   Make make_;
   std::function<void()> on_change_;

@@ -28,6 +28,8 @@ namespace {
 constexpr Duration control_tick = 50ms;
 // Clients that connect meanwhile wait in the kernel's queue, which is kinder than an error.
 constexpr Duration longest_wait_for_members = 1s;
+// The running table serves meanwhile.
+constexpr Duration longest_wait_for_new_pools = 2s;
 
 void mark_vanished(const routing::Plan& plan) {
   for (const auto& [name, pool] : plan.pools) {
@@ -126,21 +128,28 @@ class Service::Control final : routing::Timer {
     });
   }
 
-  void reload(TablePointer (TableFile::*load)()) {
+  // Takes up the next table if one is due, once its new pools have members.
+  void advance_reload() {
     bool succeeded = true;
     try {
-      const TablePointer table = (file_.*load)();
-      if (!table) return;
-      config::check_reload(*plan_->table, *table);
+      if (!incoming_) {
+        incoming_ = std::exchange(reload_asked_, false) ? file_.load() : file_.load_if_changed();
+        if (!incoming_) return;
+        config::check_reload(*plan_->table, *incoming_);
+        incoming_due_at_ = loop_.now() + longest_wait_for_new_pools;
+      }
+      if (!sources_.prepare(*incoming_) && loop_.now() < incoming_due_at_) return;
       const auto before = plan_;
-      adopt_table(table);
+      adopt_table(incoming_);
       warn_of_moved_keys(*before, *plan_);
-      warn_of_fixed_settings(*first_table_, *table);
+      warn_of_fixed_settings(*first_table_, *incoming_);
       log::info("reloaded {}", file_.path());
     } catch (const std::exception& error) {
       succeeded = false;
+      sources_.follow(*plan_->table);
       log::error("cannot reload, so the running table stays: {}", error.what());
     }
+    incoming_ = nullptr;
     update_snapshot([succeeded](routing::Snapshot& snapshot) {
       ++(succeeded ? snapshot.reloads_ok : snapshot.reloads_failed);
       snapshot.last_reload_ok = succeeded;
@@ -152,7 +161,8 @@ class Service::Control final : routing::Timer {
       if (cancelled) return;
       loop_.read_clock();
       if (signal == SIGHUP) {
-        reload(&TableFile::load);
+        reload_asked_ = true;
+        advance_reload();
       } else {
         update_snapshot([](routing::Snapshot& snapshot) { snapshot.ready = false; });
         shutdown_.on_signal(*plan_, loop_.now());
@@ -173,7 +183,7 @@ class Service::Control final : routing::Timer {
       update_snapshot([this](routing::Snapshot& snapshot) { snapshot.ready = !shutdown_.begun(); });
       log::info("ready, with {} workers", workers_.size());
     }
-    reload(&TableFile::load_if_changed);
+    advance_reload();
     if (rollout_.outdated(*plan_)) replan();
     housekeeper_.tick(*plan_, loop_.now());
     loop_.set_timer(*this, loop_.now() + control_tick);
@@ -205,6 +215,9 @@ class Service::Control final : routing::Timer {
   ListeningAddresses addresses_;
   pipeline::Rollout rollout_{loop_, shared_};
   Shutdown shutdown_{shared_};
+  TablePointer incoming_;
+  TimePoint incoming_due_at_;
+  bool reload_asked_ = false;
   bool accepting_ = false;
   bool replan_due_ = false;
 

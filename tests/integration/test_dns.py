@@ -212,6 +212,25 @@ def test_a_failed_or_slow_look_up_changes_and_stalls_nothing(lab, fault):
     assert history.counts["read_errors"] == history.counts["write_errors"] == 0
 
 
+def test_a_reload_waits_for_the_members_of_a_new_pool_but_not_for_ever(lab):
+    server = lab.server("redis")
+    dns = Nameserver(lab).serve(srv("a.test", server.port), host("a.test", "127.0.0.1"))
+    pool = discovering(dns, srv=SERVICE)["pools"]["main"]
+
+    def named(name, **others):
+        return {"pools": {name: pool, **others}, "listeners": {"app": {"routes": [{"pool": name}]}}}
+
+    proxy = lab.proxy(named("first"))
+    await_servers(proxy, 1)
+    with History(proxy.connect) as history:
+        for name in ("second", "third", "fourth"):
+            history.advance()
+            proxy.reload(named(name))
+        proxy.reload(named("fourth", unknown=discovering(dns, srv="unknown.test")["pools"]["main"]))
+        history.advance()
+    assert history.counts["read_errors"] == history.counts["write_errors"] == 0
+
+
 def test_a_thousand_names_all_resolve(lab):
     server, names = lab.server("redis"), [f"{number}.test" for number in range(1000)]
     records = lab.directory / "records"
