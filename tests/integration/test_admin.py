@@ -232,6 +232,7 @@ def test_the_admin_port_on_a_unix_socket_survives_a_kill(lab):
     proxy.addresses.append(address)
     wait_until(lambda: open_socket(address).close() is None, ignoring=OSError)
     proxy.restart()
+    assert (lab.directory / "admin").stat().st_mode & 0o777 == 0o660
     assert json.loads(exchange(proxy, b"GET /status HTTP/1.0\r\n\r\n").partition(b"\r\n\r\n")[2])["workers"] == 2
 
 
