@@ -33,10 +33,11 @@ struct ServerState {
   const config::Address address;
   const std::shared_ptr<Journal> journal;  // one per address, whichever pools list it
   Health health;
-  std::atomic<bool> recovering{false};         // some worker is probing or replaying
-  std::atomic<bool> journaled{false};          // some route journals its keys
-  std::atomic<bool> vanished{false};           // discovery no longer lists it, so it stays down
-  std::atomic<std::size_t> logged_failure{0};  // a hash of its reason, so that it is logged once
+  std::atomic<bool> recovering{false};             // some worker is probing or replaying
+  std::atomic<bool> journaled{false};              // some route journals its keys
+  std::atomic<bool> vanished{false};               // discovery no longer lists it, so it stays down
+  std::atomic<std::size_t> logged_failure{0};      // a hash of its reason, so that it is logged once
+  std::atomic<std::uint16_t> highest_database{0};  // that it is known to have
   PerWorker<ServerCounters> counters;
 };
 

@@ -122,3 +122,13 @@ def test_config_reveals_no_secret_and_changes_nothing(proxy):
     assert "a-server-secret" not in str(client.pipeline("CONFIG GET *", "CONFIG GET masterauth", "INFO everything"))
     assert "allow_commands" in client.call("CONFIG", "SET", "maxmemory", 1)
     client.set("key", "still fits")
+
+
+def test_a_select_leaves_other_clients_in_their_database_whatever_the_acl_allows(lab):
+    server = lab.server("redis")
+    direct = server.connect()
+    direct.call("ACL", "SETUSER", "default", "-select", "+select|1")
+    proxy = lab.proxy(table([server], workers=1))
+    assert proxy.connect().pipeline("SELECT 1", "SET key one") == ["OK", "OK"]
+    assert proxy.connect().pipeline("SET key zero") == ["OK"]
+    assert direct.pipeline("GET key", "SELECT 1", "GET key") == [b"zero", "OK", b"one"]

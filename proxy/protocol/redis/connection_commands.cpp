@@ -103,12 +103,16 @@ Task<routing::Reply> select(Session& session, std::string_view text) {
   if (*number != 0 && *number != session.lane().database) {
     routing::Server* server = any_shard(session.client.routes()).server;
     if (server == nullptr) co_return no_servers_error();
-    routing::Request trial{
-        .bytes = Bytes::join({encode_command({"SELECT", text}), encode_command({"SELECT", "0"})}),
-        .dropped_replies = 1};
-    co_await routing::Ask(*server, trial);
-    // If the server is down, the client must still not be left writing to the database that it has left.
-    if (trial.reply.outcome == routing::Outcome::error) co_return trial.reply;
+    std::atomic<std::uint16_t>& known = server->state().highest_database;
+    if (*number > known) {
+      // Not on a shared connection, which an ACL may not let back into its own database.
+      const auto connection = server->open_private({}, nullptr);
+      routing::Request trial{.bytes = encode_command({"SELECT", text})};
+      co_await routing::Ask(*connection, trial);
+      // If the server is down, the client must still not be left writing to the database that it has left.
+      if (trial.reply.outcome == routing::Outcome::error) co_return trial.reply;
+      if (trial.reply.succeeded()) known = static_cast<std::uint16_t>(*number);
+    }
   }
   session.identity.update(
       [&](Details& details) { details.lane.database = static_cast<std::uint16_t>(*number); });
