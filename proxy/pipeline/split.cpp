@@ -7,7 +7,7 @@
 namespace sluice::pipeline {
 namespace {
 
-constexpr std::size_t most_parts_searched = 8;
+constexpr std::size_t usual_shards = 4;
 constexpr std::string_view too_many_keys = "too many keys in one command for limits.memory";
 // The gate's work for each key grows with the number that are under way.
 constexpr std::size_t most_parts_under_way = 1024;
@@ -15,8 +15,7 @@ constexpr std::size_t most_parts_under_way = 1024;
 }  // namespace
 
 Split::Split(Client& client, Call& call, std::size_t key_count) : client_(client), call_(call) {
-  const std::size_t parts =
-      client.routes().plain() ? std::min(key_count, most_parts_searched / 2) : key_count;
+  const std::size_t parts = client.routes().plain() ? std::min(key_count, usual_shards) : key_count;
   // Each part that passes through policies takes about its own size again, in frames and bytes.
   if (!client.worker().afford(key_count * sizeof(Key) + 3 * parts * sizeof(Part))) {
     refusal_ = client.dialect().refusal(too_many_keys);
@@ -31,60 +30,57 @@ Split::~Split() { client_.caller().held_bytes -= reply_bytes_; }
 bool Split::add(std::string_view key) {
   if (refusal_) return false;
   routing::Entrance* entrance = client_.routes().match(key);
-  if (entrance == nullptr) {
-    refusal_ = client_.routes().no_route(key);
-    return false;
-  }
-  if (keys_.empty()) call_.counters = &entrance->counters();
+  if (entrance == nullptr) return refuse(client_.routes().no_route(key));
   routing::Shard shard;
+  std::uint32_t index = next_part();
   if (entrance->plain()) {
     shard = entrance->pool().locate(key);
-    if (shard.server == nullptr) {
-      refusal_ = entrance->pool().no_members();
-      return false;
-    }
+    if (shard.server == nullptr) return refuse(entrance->pool().no_members());
+    entrance->observe(key, call_.writes());
+    index = part_for(shard);
   }
-  // A Cluster may take a part for each key, which the constructor did not count on.
-  if (parts_.size() == parts_.capacity() && !client_.worker().afford(3 * parts_.size() * sizeof(Part))) {
-    refusal_ = client_.dialect().refusal(too_many_keys);
-    return false;
-  }
-  const std::uint32_t part = part_for(shard, *entrance, key);
-  routing::Request& request = parts_[part].request;
-  request.replica_allowed =
-      entrance->allows_replica(call_) && (parts_[part].keys == 0 || request.replica_allowed);
-  ++parts_[part].keys;
-  keys_.push_back({part, &entrance->counters()});
+  if (index == next_part() && !add_part(shard, *entrance)) return false;
+  Part& part = parts_[index];
+  if (part.request.replica_allowed) part.request.replica_allowed = entrance->allows_replica(call_);
+  ++part.keys;
+  keys_.push_back({index, &entrance->counters()});
   return true;
 }
 
-std::uint32_t Split::part_for(routing::Shard shard, routing::Entrance& entrance, std::string_view key) {
-  const auto next = static_cast<std::uint32_t>(parts_.size());
-  const bool alone = shard.server == nullptr;
-  if (!alone) {
-    entrance.observe(key, call_.writes());
-    // No early exit: which part a key belongs to is exactly what a processor cannot predict.
-    std::uint32_t found = 0;
-    for (std::uint32_t index = 0; index < std::min<std::size_t>(next, most_parts_searched); ++index) {
-      const routing::Shard& known = parts_[index].shard;
-      found += (index + 1) * static_cast<std::uint32_t>(known.server == shard.server) *
-               static_cast<std::uint32_t>(known.slot == shard.slot);
-    }
-    if (found != 0) return found - 1;
-    if (next >= most_parts_searched) {
-      const auto [known, added] = part_by_shard_.try_emplace({shard.server, shard.slot}, next);
-      if (!added) return known->second;
-    }
+bool Split::refuse(routing::Reply reason) {
+  refusal_ = std::move(reason);
+  return false;
+}
+
+// A shard that has no part yet gets the next.
+std::uint32_t Split::part_for(routing::Shard shard) {
+  const std::uint64_t mixed =
+      (reinterpret_cast<std::uintptr_t>(shard.server) + shard.slot) * 0x9e3779b97f4a7c15;
+  std::uint32_t& number = part_numbers_[(mixed >> 48) % part_numbers_.size()];
+  if (number == 0) {
+    number = next_part() + 1;
+  } else if (parts_[number - 1].shard != shard) {
+    return displaced_parts_.try_emplace({shard.server, shard.slot}, next_part()).first->second;
+  }
+  return number - 1;
+}
+
+bool Split::add_part(routing::Shard shard, routing::Entrance& entrance) {
+  if (parts_.empty()) call_.counters = &entrance.counters();
+  // A Cluster may take a part for each key, which the constructor did not count on.
+  if (parts_.size() == parts_.capacity() && !client_.worker().afford(3 * parts_.size() * sizeof(Part))) {
+    return refuse(client_.dialect().refusal(too_many_keys));
   }
   Part& part = parts_.emplace_back();
-  part.route = alone ? static_cast<routing::Route*>(&entrance) : shard.server;
+  part.alone = shard.server == nullptr;
+  part.route = part.alone ? static_cast<routing::Route*>(&entrance) : shard.server;
   part.shard = shard;
-  part.alone = alone;
   part.request.caller = call_.caller;
   part.request.lane = call_.lane;
   part.request.kind = call_.kind;
+  part.request.replica_allowed = entrance.allows_replica(call_);
   part.request.slot = shard.slot;
-  return next;
+  return true;
 }
 
 Task<bool> Split::run() {

@@ -2,6 +2,7 @@
 // and one per key where it has.
 #pragma once
 
+#include <array>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <optional>
@@ -47,14 +48,18 @@ class Split final : routing::Together {
 
  private:
   void receive(routing::Request& request) override;
-  std::uint32_t part_for(routing::Shard shard, routing::Entrance& entrance, std::string_view key);
+  [[gnu::cold]] bool refuse(routing::Reply reason);
+  [[nodiscard]] std::uint32_t next_part() const { return static_cast<std::uint32_t>(parts_.size()); }
+  std::uint32_t part_for(routing::Shard shard);
+  [[gnu::noinline]] bool add_part(routing::Shard shard, routing::Entrance& entrance);
 
   Client& client_;
   Call& call_;
   Vector<Key> keys_;
   Vector<Part> parts_;
-  // Used only when there are too many parts to search.
-  boost::unordered_flat_map<std::pair<routing::Server*, std::uint32_t>, std::uint32_t> part_by_shard_;
+  // By a shard's hash, and counted from 1. A shard that finds its place taken goes into the map.
+  std::array<std::uint32_t, 64> part_numbers_{};
+  boost::unordered_flat_map<std::pair<routing::Server*, std::uint32_t>, std::uint32_t> displaced_parts_;
   std::optional<routing::Reply> refusal_;
   std::size_t reply_bytes_ = 0;
 };

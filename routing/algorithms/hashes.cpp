@@ -13,8 +13,9 @@ std::uint32_t md5_hash(std::string_view key) { return md5_words(key)[0]; }
 // Despite the name, the originals work in 32 bits and sign-extend each byte.
 std::uint32_t fnv1a_64_hash(std::string_view key) {
   std::uint32_t hash = 0x84222325;
-  for (const char byte : key)
+  for (const char byte : key) {
     hash = (hash ^ static_cast<std::uint32_t>(static_cast<std::int8_t>(byte))) * 0x1b3;
+  }
   return hash;
 }
 

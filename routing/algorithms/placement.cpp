@@ -26,15 +26,6 @@ std::uint64_t jump_slot(std::uint64_t state, std::uint64_t slots) {
 
 }  // namespace
 
-std::string_view hashed_part(std::string_view key, std::string_view hash_tag) {
-  if (hash_tag.empty()) return key;
-  const auto open = key.find(hash_tag[0]);
-  if (open == std::string_view::npos) return key;
-  const auto close = key.find(hash_tag[1], open + 1);
-  if (close == std::string_view::npos || close == open + 1) return key;
-  return key.substr(open + 1, close - open - 1);
-}
-
 Placement::Placement(const config::Pool& pool, std::span<const config::Server> members,
                      std::span<const SlotRange> slots)
     : member_count_(members.size()),
@@ -49,6 +40,7 @@ Placement::Placement(const config::Pool& pool, std::span<const config::Server> m
     }
   } else if (distribution_ == Distribution::ketama) {
     ring_ = Ring(members, pool.vnodes);
+    searches_ring_ = members.size() > 1;
   } else {
     std::uint64_t end = 0;
     for (const auto& member : members) slot_ends_.push_back(end += member.weight);
@@ -56,11 +48,10 @@ Placement::Placement(const config::Pool& pool, std::span<const config::Server> m
   fingerprint_ = compute_fingerprint(pool, members);
 }
 
-std::size_t Placement::owner(std::string_view key) const {
+std::size_t Placement::owner_off_ring(std::string_view key) const {
   if (member_count_ == 1) return 0;
   if (by_slot()) return slot_owner(key_slot(key));
   const auto hash = hash_(hashed_part(key, hash_tag_));
-  if (distribution_ == Distribution::ketama) return ring_.points()[ring_.find(hash)].member;
   const auto slots = slot_ends_.back();
   return member_in_slot(distribution_ == Distribution::jump ? jump_slot(hash, slots) : hash % slots);
 }

@@ -16,7 +16,14 @@
 namespace sluice::routing {
 
 // The part of `key` that is hashed, given a two-character `hash_tag` or none.
-std::string_view hashed_part(std::string_view key, std::string_view hash_tag);
+[[gnu::always_inline]] inline std::string_view hashed_part(std::string_view key, std::string_view hash_tag) {
+  if (hash_tag.empty()) return key;
+  const auto open = key.find(hash_tag[0]);
+  if (open == std::string_view::npos) return key;
+  const auto close = key.find(hash_tag[1], open + 1);
+  if (close == std::string_view::npos || close == open + 1) return key;
+  return {&key[open + 1], close - open - 1};
+}
 
 class Placement {
  public:
@@ -29,7 +36,10 @@ class Placement {
   [[nodiscard]] std::size_t slot_owner(std::uint32_t slot) const { return slot_owners_[slot]; }
 
   // Needs at least one member.
-  [[nodiscard]] std::size_t owner(std::string_view key) const;
+  [[nodiscard, gnu::always_inline]] std::size_t owner(std::string_view key) const {
+    if (!searches_ring_) return owner_off_ring(key);
+    return ring_.points()[ring_.find(hash_(hashed_part(key, hash_tag_)))].member;
+  }
   // The owner, then up to `count - 1` other members, the same ones in every proxy.
   [[nodiscard]] std::vector<std::size_t> spread(std::string_view key, std::size_t count) const;
   // Each member's share of the keys; they sum to 1.
@@ -38,12 +48,14 @@ class Placement {
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
 
  private:
+  [[nodiscard]] std::size_t owner_off_ring(std::string_view key) const;
   [[nodiscard]] std::size_t member_in_slot(std::uint64_t slot) const;
   [[nodiscard]] std::uint64_t compute_fingerprint(const config::Pool& pool,
                                                   std::span<const config::Server> members) const;
 
   std::size_t member_count_;
   config::Distribution distribution_;
+  bool searches_ring_ = false;
   KeyHash hash_;
   std::string hash_tag_;
   Ring ring_;

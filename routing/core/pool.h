@@ -24,7 +24,7 @@ class Pool final : public Route {
   Pool(const PoolPlan& plan, std::vector<std::shared_ptr<Server>> servers, const Dialect& dialect)
       : plan_(plan), servers_(std::move(servers)), dialect_(dialect) {}
 
-  [[nodiscard]] Shard locate(std::string_view key) const {
+  [[nodiscard, gnu::always_inline]] Shard locate(std::string_view key) const {
     if (servers_.empty()) return {};
     const Placement& placement = *plan_.placement;
     if (!placement.by_slot()) return {servers_[placement.owner(key)].get()};

@@ -133,10 +133,11 @@ Codec::Decoded Codec::decode(pipeline::Input& input, Request* oldest, Bytes& /*p
     if (oldest == nullptr) return input.empty() ? Decoded::incomplete : Decoded::garbage;
     const std::string_view rest = input.view().substr(progress_.parsed);
     const Form form = form_of(*oldest);
-    if (const auto header =
-            form != Form::line && form < Form::meta ? parse_value_header(rest) : std::nullopt) {
-      if (const Step step = read_value(input, *oldest, *header)) return *step;
-      continue;
+    if (form != Form::line && form < Form::meta) {
+      if (const auto header = parse_value_header(rest)) {
+        if (const Step step = read_value(input, *oldest, header->key, header->block_size())) return *step;
+        continue;
+      }
     }
     const std::size_t newline = rest.find('\n');
     if (newline == std::string_view::npos) {
@@ -150,12 +151,13 @@ Codec::Decoded Codec::decode(pipeline::Input& input, Request* oldest, Bytes& /*p
   }
 }
 
-Codec::Step Codec::read_value(pipeline::Input& input, Request& request, const ValueHeader& header) {
+Codec::Step Codec::read_value(pipeline::Input& input, Request& request, std::string_view key,
+                              std::size_t size) {
   const bool merged = request.replies == 0;
-  if (is_single_get(request) && (progress_.outcome || header.key != key_of_get(request))) {
+  if (is_single_get(request) && (progress_.outcome || key != key_of_get(request))) {
     return merged ? finish(input, request) : Decoded::garbage;
   }
-  if (const Step stop = accept(input, header.block_size())) return stop;
+  if (const Step stop = accept(input, size)) return stop;
   progress_.outcome = Outcome::hit;
   if (merged) return finish(input, request);
   return std::nullopt;
@@ -226,7 +228,8 @@ Codec::Step Codec::accept(pipeline::Input& input, std::size_t size) {
     input.expect(end);
     return Decoded::incomplete;
   }
-  if (!input.view().substr(0, end).ends_with(line_end)) return Decoded::garbage;
+  if (!opens_with({input.view().data() + end - line_end.size(), line_end.size()}, line_end))
+    return Decoded::garbage;
   progress_.parsed = end;
   return std::nullopt;
 }

@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "proxy/pipeline/protocol.h"
-#include "proxy/protocol/memcached/syntax.h"
 
 namespace sluice::memcached {
 
@@ -33,7 +32,7 @@ class Codec final : public pipeline::Codec {
 
   // Each of these reads one more line, and returns nothing if the reply goes on after it.
   using Step = std::optional<Decoded>;
-  Step read_value(pipeline::Input& input, routing::Request& request, const ValueHeader& header);
+  Step read_value(pipeline::Input& input, routing::Request& request, std::string_view key, std::size_t size);
   Step read_end(pipeline::Input& input, routing::Request& request, std::string_view line);
   Step read_meta(pipeline::Input& input, routing::Request& request, std::string_view line);
   Step read_status(pipeline::Input& input, routing::Request& request, std::string_view line);

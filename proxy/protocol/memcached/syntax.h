@@ -28,6 +28,11 @@ inline constexpr std::size_t longest_line = 2048;
 // Leaves room for a policy to rewrite an expiry time or a token.
 inline constexpr std::size_t longest_forwarded_line = longest_line - 128;
 
+// As `starts_with`, which g++ 12 makes two calls of even when `text` is a constant.
+[[gnu::always_inline]] inline bool opens_with(std::string_view bytes, std::string_view text) {
+  return bytes.size() >= text.size() && std::memcmp(bytes.data(), text.data(), text.size()) == 0;
+}
+
 // Only a space separates words.
 class Words {
  public:
@@ -94,32 +99,43 @@ struct ValueHeader {
 };
 inline constexpr std::string_view value_prefix = "VALUE ";
 
-// Reads the header at the start of `bytes`, in one pass. None when that is not a whole, well-formed one.
-inline std::optional<ValueHeader> parse_value_header(std::string_view bytes) {
-  constexpr std::ptrdiff_t most_size_digits = 10;
-  if (!bytes.starts_with(value_prefix)) return std::nullopt;
+// The header that `bytes` starts with, given that `key` follows the prefix there.
+[[gnu::always_inline]] inline std::optional<ValueHeader> finish_value_header(std::string_view bytes,
+                                                                             std::string_view key) {
+  constexpr std::size_t most_size_digits = 10;
   const char* const end = bytes.end();
-  const char* const key = bytes.begin() + value_prefix.size();
-  const char* at = static_cast<const char*>(std::memchr(key, ' ', static_cast<std::size_t>(end - key)));
-  if (at == nullptr) return std::nullopt;
+  const char* at = bytes.begin() + value_prefix.size() + key.size();
   std::size_t number = 0;
-  const auto digits_after_space = [&] {
+  const auto digits_after_space = [&]() __attribute__((always_inline)) {
     if (at == end || *at != ' ') return std::string_view();
     const char* const first = ++at;
-    for (number = 0; at != end && *at >= '0' && *at <= '9'; ++at)
-      number = number * 10 + static_cast<std::size_t>(*at - '0');
+    for (number = 0; at != end && static_cast<unsigned char>(*at - '0') <= 9; ++at)
+      number = number * 10 + static_cast<unsigned char>(*at - '0');
     return std::string_view(first, at);
   };
-  ValueHeader header{.key = {key, at}, .flags = digits_after_space()};
+  ValueHeader header{.key = key, .flags = digits_after_space()};
   const std::string_view size = digits_after_space();
   header.value_size = number;
   header.token = digits_after_space();
-  if (size.empty() || std::ssize(size) > most_size_digits ||
-      !std::string_view(at, end).starts_with(line_end)) {
-    return std::nullopt;
-  }
+  if (size.empty() || size.size() > most_size_digits || !opens_with({at, end}, line_end)) return std::nullopt;
   header.line_size = static_cast<std::size_t>(at - bytes.begin()) + line_end.size();
   return header;
+}
+
+// None unless `bytes` starts with a whole, well-formed header.
+[[gnu::always_inline]] inline std::optional<ValueHeader> parse_value_header(std::string_view bytes) {
+  if (!opens_with(bytes, value_prefix)) return std::nullopt;
+  const std::string_view rest = bytes.substr(value_prefix.size());
+  const std::string_view key = rest.substr(0, rest.find(' '));
+  return key.find('\n') == std::string_view::npos ? finish_value_header(bytes, key) : std::nullopt;
+}
+
+// Likewise, and it must name `key`.
+[[gnu::always_inline]] inline std::optional<ValueHeader> parse_value_header(std::string_view bytes,
+                                                                            std::string_view key) {
+  const bool names_key =
+      opens_with(bytes, value_prefix) && opens_with(bytes.substr(value_prefix.size()), key);
+  return names_key ? finish_value_header(bytes, key) : std::nullopt;
 }
 
 // One value that a server returned, in either syntax. What was not asked for is zero.

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 namespace sluice::redis {
@@ -14,7 +15,7 @@ struct LengthLine {
   std::size_t end = 0;  // just past the line
 };
 
-[[gnu::always_inline]] inline LengthLine read_length_line(std::string_view bytes, std::size_t start) {
+[[gnu::noinline]] inline LengthLine read_any_length_line(std::string_view bytes, std::size_t start) {
   constexpr std::size_t most_digits = 18;
   const bool negative = start < bytes.size() && bytes[start] == '-';
   const std::size_t first = start + (negative ? 1 : 0);
@@ -35,13 +36,34 @@ struct LengthLine {
   return {LengthLine::Status::complete, negative ? -magnitude : magnitude, at + 2};
 }
 
+[[gnu::always_inline]] inline bool is_line_end(const char* bytes) {
+  return std::memcmp(bytes, "\r\n", 2) == 0;
+}
+
+// Nearly every length is short and far from the end of the input, and then needs few of those checks.
+[[gnu::always_inline]] inline LengthLine read_length_line(std::string_view bytes, std::size_t start) {
+  constexpr std::size_t short_digits = 4;
+  if (start + short_digits + 2 <= bytes.size()) {
+    const char* const digits = bytes.data() + start;
+    std::int64_t value = 0;
+    for (std::size_t count = 1; count <= short_digits; ++count) {
+      const auto digit = static_cast<unsigned char>(digits[count - 1] - '0');
+      if (digit > 9) break;
+      value = value * 10 + digit;
+      if (is_line_end(digits + count)) return {LengthLine::Status::complete, value, start + count + 2};
+      if (value == 0) break;
+    }
+  }
+  return read_any_length_line(bytes, start);
+}
+
 // Just past the bulk string at `start`, or zero unless a whole and well-formed one is there.
-inline std::size_t end_of_bulk(std::string_view bytes, std::size_t start) {
+[[gnu::always_inline]] inline std::size_t end_of_bulk(std::string_view bytes, std::size_t start) {
   if (start >= bytes.size() || bytes[start] != '$') return 0;
   const LengthLine length = read_length_line(bytes, start + 1);
   if (length.status != LengthLine::Status::complete || length.value < 0) return 0;
   const std::size_t end = length.end + static_cast<std::size_t>(length.value) + 2;
-  return end <= bytes.size() && bytes[end - 2] == '\r' && bytes[end - 1] == '\n' ? end : 0;
+  return end <= bytes.size() && is_line_end(&bytes[end - 2]) ? end : 0;
 }
 
 }  // namespace sluice::redis

@@ -129,8 +129,7 @@ ParseStatus RequestParser::scan_words(pipeline::Input& input, std::size_t limit,
         return Status::incomplete;
       }
       // Some servers skip these two bytes unseen, and others close the connection, which would be shared.
-      if (view[end - 2] != '\r' || view[end - 1] != '\n')
-        return protocol_error(error, "invalid CRLF in request");
+      if (!is_line_end(&view[end - 2])) return protocol_error(error, "invalid CRLF in request");
       if (words != nullptr) words->emplace_back(view.data() + length.end, size);
     }
     scanned_ = end;

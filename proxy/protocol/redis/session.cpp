@@ -42,8 +42,8 @@ routing::Kind kind_of(Effect effect) {
 
 // Reads of a whole value, whose emptiness means that the key is absent.
 bool invites_fill(const Command& command) {
-  return command.name == "GET" || is_any_word(command.name, {"HGETALL", "HKEYS", "HVALS", "LRANGE",
-                                                             "SMEMBERS", "ZRANGE", "ZREVRANGE"});
+  return is_word(command.name, "GET") || is_any_word(command.name, {"HGETALL", "HKEYS", "HVALS", "LRANGE",
+                                                                    "SMEMBERS", "ZRANGE", "ZREVRANGE"});
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // MGET, MSET, DEL, UNLINK, EXISTS and TOUCH, across servers.
+#include <cstring>
+
 #include "proxy/pipeline/split.h"
 #include "proxy/protocol/redis/codec.h"
 #include "proxy/protocol/redis/resp.h"
@@ -16,8 +18,8 @@ std::string_view encoded_words(Arguments words, std::size_t position, std::size_
   return {end_of(words[position - 1]), end_of(words[position + count - 1])};
 }
 
-void build_part_alone(routing::Request& request, const Call& call, const Command& command, Arguments words,
-                      std::size_t position) {
+[[gnu::noinline]] void build_part_alone(routing::Request& request, const Call& call, const Command& command,
+                                        Arguments words, std::size_t position) {
   const std::string_view encoded = encoded_words(words, position, command.step);
   request.carries_token = call.carries_token;
   request.cacheable = command.effect == Effect::cacheable_read && !call.carries_token;
@@ -60,9 +62,22 @@ void build_parts(Split& split, const Call& call, const Command& command, Argumen
   for (const Split::Key& key : split.keys()) {
     Split::Part& part = parts[key.part];
     const std::string_view encoded = encoded_words(words, position, step);
-    if (!part.alone) part.cursor += encoded.copy(part.request.bytes.writable() + part.cursor, encoded.size());
     position += step;
+    if (part.alone) continue;
+    std::memcpy(part.request.bytes.writable() + part.cursor, encoded.data(), encoded.size());
+    part.cursor += encoded.size();
   }
+}
+
+std::string_view take_value(Split::Part& part, const Split::Key& key) {
+  const std::string_view reply = part.request.reply.bytes;
+  const std::size_t end_of_hit = end_of_bulk(reply, part.cursor);
+  const std::string_view value = end_of_hit == 0
+                                     ? Reader(reply.substr(part.cursor)).value()
+                                     : std::string_view(&reply[part.cursor], end_of_hit - part.cursor);
+  part.cursor += value.size();
+  key.count(end_of_hit != 0);
+  return value;
 }
 
 routing::Reply merge_values(Split& split) {
@@ -74,15 +89,7 @@ routing::Reply merge_values(Split& split) {
   }
   BytesBuilder out(split.reply_bytes() + 16);
   out << ArrayOf{split.keys().size()};
-  for (const Split::Key& key : split.keys()) {
-    Split::Part& part = split.parts()[key.part];
-    const std::string_view rest = part.request.reply.bytes.view().substr(part.cursor);
-    const std::size_t hit_size = end_of_bulk(rest, 0);
-    const std::string_view value = hit_size == 0 ? Reader(rest).value() : rest.substr(0, hit_size);
-    part.cursor += value.size();
-    key.count(hit_size != 0);
-    out << value;
-  }
+  for (const Split::Key& key : split.keys()) out << take_value(split.parts()[key.part], key);
   return built_reply(out);
 }
 

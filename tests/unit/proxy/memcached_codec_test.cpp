@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "proxy/protocol/memcached/commands.h"
+#include "proxy/protocol/memcached/syntax.h"
 #include "tests/unit/proxy/memcached_rig.h"
 
 namespace sluice::memcached::rig {
@@ -153,6 +154,14 @@ TEST(MemcachedCodec, TakesAReplyThatDoesNotFitItsRequestForGarbage) {
     bench.written();
     EXPECT_THAT(bench.replies(reply), ElementsAre("garbage")) << reply;
   }
+}
+
+TEST(MemcachedCodec, AValuesHeaderEndsWithItsLine) {
+  CodecBench bench;
+  bench.queue_gets({"a", "b"});
+  bench.written();
+  EXPECT_THAT(bench.replies("VALUE a\nb 0 1\r\nx\r\nEND\r\n"), ElementsAre("garbage"));
+  EXPECT_FALSE(parse_value_header("VALUE a\nb 0 1\r\n"));
 }
 
 TEST(MemcachedCodec, KeepsRepliesWithLeaseFlagsFromBeingShared) {

@@ -11,6 +11,8 @@ namespace {
 using pipeline::Split;
 using KeyList = Vector<std::string_view>;
 
+constexpr std::size_t usual_key_count = 64;
+
 // A part with many keys becomes several commands, since a server takes a long `gat` for garbage.
 void spell_parts(Split& split, const Retrieval& retrieval, const KeyList& keys, const Bytes& line) {
   struct Draft {
@@ -49,11 +51,11 @@ void spell_parts(Split& split, const Retrieval& retrieval, const KeyList& keys, 
 
 // The next block of a part's reply if it is `key`'s, and otherwise nothing: a miss leaves no trace.
 std::string_view take_block(Split::Part& part, std::string_view key) {
-  const std::string_view blocks = part.request.reply.bytes;
-  while (blocks.substr(part.cursor).starts_with(end_of_values)) part.cursor += end_of_values.size();
-  const std::string_view rest = blocks.substr(part.cursor);
-  const auto header = parse_value_header(rest);
-  if (!header || header->key != key) return {};
+  std::string_view rest = part.request.reply.bytes.view().substr(part.cursor);
+  for (; opens_with(rest, end_of_values); part.cursor += end_of_values.size())
+    rest.remove_prefix(end_of_values.size());
+  const auto header = parse_value_header(rest, key);
+  if (!header) return {};
   part.cursor += header->block_size();
   return rest.substr(0, header->block_size());
 }
@@ -105,16 +107,15 @@ bool TextSession::serve_retrieval(Line& line, bool with_token, bool touches) {
     return true;
   }
 
-  const auto most_keys = static_cast<std::size_t>(std::ranges::count(line.text, ' '));
-  if (!client_.worker().afford(most_keys * sizeof(std::string_view))) {
-    return answer(line, proxy_error("too many keys in one command for limits.memory"));
-  }
   Bytes kept = line.input.keep(line.whole);
   Words words(kept.view().substr(key.data() - line.whole.data(), line.text.end() - key.begin()));
   KeyList keys;
-  keys.reserve(most_keys);
+  keys.reserve(usual_key_count);
   for (key = words.next(); !key.empty(); key = words.next()) {
     if (key.size() > longest_key) return answer(line, bad_format);
+    if (keys.size() == keys.capacity() && !client_.worker().afford(2 * keys.size() * sizeof key)) {
+      return answer(line, proxy_error("too many keys in one command for limits.memory"));
+    }
     keys.push_back(key);
   }
   line.input.drop(line.whole.size());

@@ -95,5 +95,17 @@ TEST(RedisReplies, ThatMakeNoSenseAreMalformed) {
   }
 }
 
+TEST(LengthLine, IsReadAlikeWithAndWithoutInputBehindIt) {
+  for (const std::string line :
+       {"0", "7", "10", "100", "9999", "10000", "00", "01", "-1", "-0", "", "1x", ":", "1\r"}) {
+    const std::string text = line + "\r\nmore input";
+    const LengthLine quick = read_length_line(text, 0);
+    const LengthLine careful = read_any_length_line(text, 0);
+    EXPECT_EQ(std::tie(quick.status, quick.value, quick.end),
+              std::tie(careful.status, careful.value, careful.end))
+        << line;
+  }
+}
+
 }  // namespace
 }  // namespace sluice::redis
