@@ -40,6 +40,7 @@ class CountedSieve {
   explicit CountedSieve(std::size_t entries) : sieve_(entries * entry_size()) {}
   bool find(std::uint64_t key) { return sieve_.find(key) != nullptr; }
   void insert(std::uint64_t key) { sieve_.insert(key, true, 0); }
+  [[nodiscard]] bool full() const { return sieve_.full(); }
 
  private:
   static std::size_t entry_size() {
@@ -63,7 +64,7 @@ std::string replay(const Trace& trace, std::size_t entries, bool guarded) {
     if (step == trace.size() / 2) hits = fills = 0;
     if (cache.find(trace[step])) {
       ++hits;
-    } else if (!guarded || doorkeeper.seen_within(trace[step], now, 1s)) {
+    } else if (!guarded || doorkeeper.admits(trace[step], now, 1s, cache.full())) {
       ++fills;
       cache.insert(trace[step]);
     }

@@ -29,6 +29,8 @@ class S3Fifo {
     reads_[key] = 0;
   }
 
+  [[nodiscard]] bool full() const { return reads_.size() >= capacity_; }
+
  private:
   // Evicts or moves one entry.
   void step() {

@@ -29,6 +29,16 @@ std::string_view tls_advice(Fault fault, bool uses_tls, bool connecting) {
   return fault == Fault::closed || fault == Fault::garbage ? "; if it expects TLS, give the pool `tls`" : "";
 }
 
+// While the server worked, whatever its requests point to has left the processor's cache.
+void prefetch_for(const Request& upcoming) {
+  constexpr std::size_t two_lines = 128;
+  memory::prefetch(upcoming.next);
+  __builtin_prefetch(upcoming.bytes.data());
+  if (upcoming.ticket == nullptr) return;
+  memory::prefetch(upcoming.ticket, two_lines);
+  memory::prefetch(upcoming.receiver, two_lines);
+}
+
 }  // namespace
 
 Connection::Connection(Backend& backend, routing::Lane lane, std::shared_ptr<Backend> owner,
@@ -161,10 +171,7 @@ bool Connection::decode() {
   // There may be more with no input left: one frame can answer several requests, or name several keys.
   while (state_ != State::closed) {
     Request* oldest = state_ == State::greeting ? &greeting_ : sent_.front();
-    if (oldest != nullptr && oldest->next != nullptr) {
-      memory::prefetch(oldest->next->next);
-      __builtin_prefetch(oldest->next->bytes.data());
-    }
+    if (oldest != nullptr && oldest->next != nullptr) prefetch_for(*oldest->next);
     const Codec::Decoded decoded = codec_->decode(input_, oldest, push);
     if (decoded == Codec::Decoded::incomplete) break;
     if (decoded == Codec::Decoded::reply && state_ == State::ready) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <utility>
 
 #include "routing/core/bytes.h"
 #include "routing/core/clock.h"
@@ -18,14 +17,18 @@ class Doorkeeper {
   explicit Doorkeeper(std::size_t capacity = 8192)
       : capacity_(std::bit_floor(std::clamp(capacity, least, most))) {}
 
-  // Records this sighting, and says whether there was another within `window`. It may forget one.
-  bool seen_within(std::uint64_t hash, TimePoint now, Duration window) {
+  // Records this sighting, and admits it if there was another within `window`. Where that would evict
+  // something, chance is not enough and there must have been two. It may forget a sighting.
+  bool admits(std::uint64_t hash, TimePoint now, Duration window, bool evicts) {
     if (sightings_.empty()) sightings_.resize(capacity_);
-    const Sighting sighting{static_cast<std::uint16_t>(hash >> 48),
-                            static_cast<std::uint16_t>(ticks(now.time_since_epoch()))};
-    const Sighting before = std::exchange(sightings_[hash & (capacity_ - 1)], sighting);
-    return before.tag == sighting.tag &&
-           static_cast<std::uint16_t>(sighting.tick - before.tick) <= ticks(window);
+    const auto tag = static_cast<std::uint16_t>(hash >> 49 << 1);
+    const auto tick = static_cast<std::uint16_t>(ticks(now.time_since_epoch()));
+    Sighting& last = sightings_[hash & (capacity_ - 1)];
+    const bool again =
+        (last.tag & ~repeated) == tag && static_cast<std::uint16_t>(tick - last.tick) <= ticks(window);
+    const bool admitted = again && (!evicts || (last.tag & repeated) != 0);
+    last = {static_cast<std::uint16_t>(again ? tag | repeated : tag), tick};
+    return admitted;
   }
 
  private:
@@ -33,6 +36,7 @@ class Doorkeeper {
     std::uint16_t tag = 0;
     std::uint16_t tick = 0;
   };
+  static constexpr std::uint16_t repeated = 1;  // a bit of the tag
 
   static std::int64_t ticks(Duration duration) { return duration.count() >> 24; }  // of about 17 ms
 

@@ -29,6 +29,12 @@ class Sieve {
     return &found->second->value;
   }
 
+  // Likewise, but does not count as a use.
+  Value* peek(std::uint64_t key) {
+    const auto found = index_.find(key);
+    return found == index_.end() ? nullptr : &found->second->value;
+  }
+
   // `size` is what the value holds outside itself. One that would take much of the cache is not kept.
   void insert(std::uint64_t key, Value value, std::size_t size) {
     size += entry_overhead;
@@ -39,6 +45,7 @@ class Sieve {
     }
     Entry* entry = found == index_.end() ? nullptr : found->second.get();
     if (entry == nullptr) {
+      full_ = size_ + size > capacity_;
       shrink_to(capacity_ - size);
       entry = index_.emplace(key, std::make_unique<Entry>()).first->second.get();
       entry->key = key;
@@ -61,6 +68,8 @@ class Sieve {
   }
 
   [[nodiscard]] std::size_t size() const { return size_; }
+  // Whether the last new entry had to evict another.
+  [[nodiscard]] bool full() const { return full_; }
 
  private:
   struct Entry : boost::intrusive::list_base_hook<>, memory::Pooled {
@@ -83,6 +92,7 @@ class Sieve {
 
   const std::size_t capacity_;
   std::size_t size_ = 0;
+  bool full_ = false;
   boost::intrusive::list<Entry> order_;  // oldest first
   typename boost::intrusive::list<Entry>::iterator hand_ = order_.end();
   boost::unordered_flat_map<std::uint64_t, std::unique_ptr<Entry>, boost::hash<std::uint64_t>,

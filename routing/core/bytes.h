@@ -29,8 +29,8 @@ class Bytes {
     view_ = other.view_;
     return *this;
   }
-  ~Bytes() {
-    if (block_ != nullptr && --block_->references == 0) memory::release(block_, block_->footprint);
+  [[gnu::always_inline]] ~Bytes() {
+    if (block_ != nullptr && --block_->references == 0) release(block_);
   }
 
   // Refers to text that lives for ever.
@@ -39,7 +39,7 @@ class Bytes {
   // Room for the caller to fill through `writable` before anyone reads it.
   static Bytes uninitialized(std::size_t size) {
     const std::size_t footprint = memory::rounded(size + overhead);
-    auto* block = new (memory::allocate(footprint)) Block{1, footprint};
+    auto* block = new (memory::take_piece(footprint)) Block{1, footprint};
     return {block, {reinterpret_cast<const char*>(block + 1), size}};
   }
 
@@ -72,6 +72,8 @@ class Bytes {
   [[nodiscard]] std::size_t size() const { return view_.size(); }
   [[nodiscard]] bool empty() const { return view_.empty(); }
   [[nodiscard]] bool shared() const { return block_ != nullptr && block_->references > 1; }
+  // Starts loading the first bytes, and their count of references.
+  void prefetch() const { memory::prefetch(block_, overhead + view_.size()); }
   // The memory that this view keeps alive.
   [[nodiscard]] std::size_t footprint() const { return block_ == nullptr ? 0 : block_->footprint; }
 
@@ -84,6 +86,8 @@ class Bytes {
   };
 
   Bytes(Block* block, std::string_view view) : block_(block), view_(view) {}
+  // Apart, so that the destructor stays small enough to be inlined everywhere.
+  [[gnu::noinline]] static void release(Block* block) { memory::return_piece(block, block->footprint); }
 
   Block* block_ = nullptr;
   std::string_view view_;
@@ -94,7 +98,7 @@ class BytesBuilder {
  public:
   explicit BytesBuilder(std::size_t expected = 0) { reserve(expected); }
 
-  BytesBuilder& operator<<(std::string_view text) {
+  [[gnu::always_inline]] BytesBuilder& operator<<(std::string_view text) {
     if (size_ + text.size() > room_.size()) reserve(2 * size_ + text.size());
     size_ += text.copy(room_.writable() + size_, text.size());
     return *this;
@@ -118,7 +122,7 @@ class BytesBuilder {
   }
 
  private:
-  void reserve(std::size_t size) {
+  [[gnu::noinline]] void reserve(std::size_t size) {
     Bytes larger = Bytes::uninitialized(memory::rounded(size + Bytes::overhead) - Bytes::overhead);
     room_.view().copy(larger.writable(), size_);
     room_ = std::move(larger);

@@ -67,6 +67,8 @@ class Dialect {
 
   // Asks how long the subject's key will live, and changes nothing about it. A miss when it is absent.
   [[nodiscard]] virtual Request ask_lifetime(const Request& subject) const = 0;
+  // Likewise, and has a server that can do so report the key's next change.
+  [[nodiscard]] virtual Request watch(const Request& subject) const { return ask_lifetime(subject); }
   // Reads a hit: never more than the true time, and Duration::max() for a key that does not expire.
   [[nodiscard]] virtual Duration lifetime(const Reply& hit) const = 0;
 

@@ -56,11 +56,9 @@ struct Ticket final : Receiver, memory::Pooled {
   bool held = false;
 };
 
-namespace {
-
 // Requests that proceed may finish at once and come back here. They are then left to the outer call, so
 // that a long line is worked off in a loop and not on the stack.
-void release_waiting(Gate::Line& line) {
+void Gate::release_waiting(Line& line) {
   thread_local Vector<Gate::Line*>* pending = nullptr;
   if (pending != nullptr) return pending->push_back(&line);
   Vector<Gate::Line*> lines{&line};
@@ -78,8 +76,6 @@ void release_waiting(Gate::Line& line) {
   }
   pending = nullptr;
 }
-
-}  // namespace
 
 void Ticket::proceed() {
   --line.waiting;
@@ -99,7 +95,7 @@ void Ticket::receive(Request& /*request*/) {
   finished.ticket = nullptr;
   delete this;
   finished.complete();
-  if (left.waiting != 0) release_waiting(left);
+  if (left.waiting != 0) Gate::release_waiting(left);
 }
 
 void Gate::enter(Request& request, Route& route) {
@@ -113,6 +109,16 @@ void Gate::enter(Request& request, Route& route) {
 
 void Gate::hold(const Request& request) {
   if (request.ticket != nullptr) request.ticket->set_held(true);
+}
+
+Gate::Pause::Pause(const Request& request) : ticket_(is_held(request) ? nullptr : request.ticket) {
+  hold(request);
+}
+
+Gate::Line* Gate::Pause::lift() const {
+  if (ticket_ == nullptr) return nullptr;
+  ticket_->set_held(false);
+  return &ticket_->line;
 }
 
 bool Gate::is_held(const Request& request) { return request.ticket != nullptr && request.ticket->held; }

@@ -3,7 +3,8 @@
 // Requests that go in one step down one server connection stay in order by themselves, and pass freely.
 // A policy that is about to do anything else with a request says so first:
 //   - `hold`, when it sends the request on now and may act again later;
-//   - `co_await turn`, when it sends it later or elsewhere.
+//   - `co_await turn`, when it sends it later or elsewhere;
+//   - `Pause`, when it only puts it aside for a moment.
 // Two reads never wait for each other.
 #pragma once
 
@@ -48,7 +49,29 @@ class Gate {
     std::uint32_t waiting = 0;
   };
 
+  // A hold for a request that is put aside and then goes on as it would have.
+  class Pause {
+   public:
+    explicit Pause(const Request& request);
+
+    // Later requests stay behind until `go_on` returns, and for longer if that holds the request anew.
+    template <class GoOn>
+    void end(GoOn go_on) const {
+      Line* const line = lift();
+      go_on();
+      if (line != nullptr && line->waiting != 0) release_waiting(*line);
+    }
+
+   private:
+    [[nodiscard]] Line* lift() const;
+
+    Ticket* ticket_;  // null when there was nothing to hold
+  };
+
  private:
+  friend struct Ticket;
+  static void release_waiting(Line& line);
+
   std::array<Line, 256> lines_;  // few enough to stay in the cache
 };
 

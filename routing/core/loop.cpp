@@ -21,15 +21,17 @@ void Loop::stop() {
 void Loop::end_turn() {
   // Work that defers itself again waits for the next turn, so that no client can keep the loop from
   // reading the others.
-  decltype(deferred_) due;
-  due.swap(deferred_);
-  while (!due.empty()) {
-    Deferred& work = due.front();
-    due.pop_front();
-    work.run_deferred();
+  for (DeferredList* list : {&deferred_first_, &deferred_}) {
+    DeferredList due;
+    due.swap(*list);
+    while (!due.empty()) {
+      Deferred& work = due.front();
+      due.pop_front();
+      work.run_deferred();
+    }
   }
   ++turn_;
-  turn_end_requested_ = !deferred_.empty();
+  turn_end_requested_ = !deferred_first_.empty() || !deferred_.empty();
   if (turn_end_requested_) request_turn_end();
 }
 

@@ -71,11 +71,9 @@ class Loop {
   // Runs `work` on this loop later. The only call that other threads may make.
   virtual void post(std::function<void()> work) = 0;
 
-  void defer(Deferred& work) {
-    if (work.hook_.is_linked()) return;
-    deferred_.push_back(work);
-    if (!std::exchange(turn_end_requested_, true)) request_turn_end();
-  }
+  void defer(Deferred& work) { add(deferred_, work); }
+  // Runs before all other deferred work, so that what it sends is still written in this turn.
+  void defer_first(Deferred& work) { add(deferred_first_, work); }
 
   void set_timer(Timer& timer, TimePoint deadline);
 
@@ -115,10 +113,19 @@ class Loop {
  private:
   using TimerHook = boost::intrusive::member_hook<Timer, decltype(Timer::hook_), &Timer::hook_>;
 
+  using DeferredList = List<Deferred, &Deferred::hook_>;
+
+  void add(DeferredList& list, Deferred& work) {
+    if (work.hook_.is_linked()) return;
+    list.push_back(work);
+    if (!std::exchange(turn_end_requested_, true)) request_turn_end();
+  }
+
   TimePoint now_;
   std::uint64_t turn_ = 0;
   TimePoint wake_at_ = TimePoint::max();
-  List<Deferred, &Deferred::hook_> deferred_;
+  DeferredList deferred_first_;
+  DeferredList deferred_;
   boost::intrusive::multiset<Timer, TimerHook, boost::intrusive::constant_time_size<false>> timers_;
   std::mt19937_64 random_;
   bool turn_end_requested_ = false;

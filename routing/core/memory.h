@@ -33,36 +33,41 @@ inline FreePiece*& list_for(std::size_t piece) {
   return spares.lists[static_cast<std::size_t>(std::countr_zero(piece))];
 }
 
-inline constexpr std::size_t most_prefetched = 256;
-
-[[gnu::always_inline]] inline void prefetch(const void* start, std::size_t size) {
-  constexpr std::size_t cache_line = 64;
-  for (std::size_t offset = 0; offset < size; offset += cache_line) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): `start` may be null, where pointer arithmetic is undefined
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(start) + offset), 1);
-  }
-}
-
 void* take_unlisted(std::size_t piece);
 void release_unlisted(void* pointer, std::size_t piece) noexcept;
 
 }  // namespace detail
 
+// Starts loading the first few lines of memory that will be needed soon. `start` may be null.
+[[gnu::always_inline]] inline void prefetch(const void* start, std::size_t size) {
+  constexpr std::size_t cache_line = 64;
+  constexpr std::size_t most = 256;
+  for (std::size_t offset = 0; offset < std::min(size, most); offset += cache_line) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic on null is undefined
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(start) + offset), 1);
+  }
+}
+
+template <class T>
+[[gnu::always_inline]] inline void prefetch(const T* object) {
+  prefetch(object, sizeof(T));
+}
+
 // What `allocate(size)` really takes.
-constexpr std::size_t rounded(std::size_t size) {
+[[gnu::always_inline]] constexpr std::size_t rounded(std::size_t size) {
   if (size <= detail::largest_listed_piece) return std::bit_ceil(std::max(size, detail::smallest_piece));
   const std::size_t step = std::bit_floor(size) / 8;
   return (size + step - 1) / step * step;
 }
 
-[[gnu::always_inline]] inline void* allocate(std::size_t size) {
-  const std::size_t piece = rounded(size);
+// These two take a size that is already rounded.
+[[gnu::always_inline]] inline void* take_piece(std::size_t piece) {
   if (piece <= detail::largest_listed_piece) {
     if (auto*& list = detail::list_for(piece); list != nullptr) {
       auto* reused = list;
       list = reused->next;
       // Other processes have had the core since these were freed.
-      detail::prefetch(list, std::min(piece, detail::most_prefetched));
+      prefetch(list, piece);
       detail::spares.bytes -= piece;
       return reused;
     }
@@ -70,8 +75,7 @@ constexpr std::size_t rounded(std::size_t size) {
   return detail::take_unlisted(piece);
 }
 
-[[gnu::always_inline]] inline void release(void* pointer, std::size_t size) noexcept {
-  const std::size_t piece = rounded(size);
+[[gnu::always_inline]] inline void return_piece(void* pointer, std::size_t piece) noexcept {
   if (piece > detail::largest_listed_piece || detail::spares.bytes + piece > detail::spares.limit) {
     detail::release_unlisted(pointer, piece);
     return;
@@ -81,6 +85,11 @@ constexpr std::size_t rounded(std::size_t size) {
   freed->next = list;
   list = freed;
   detail::spares.bytes += piece;
+}
+
+[[gnu::always_inline]] inline void* allocate(std::size_t size) { return take_piece(rounded(size)); }
+[[gnu::always_inline]] inline void release(void* pointer, std::size_t size) noexcept {
+  return_piece(pointer, rounded(size));
 }
 
 // How much this thread may keep for reuse. Nothing is kept by default, nor ever under a sanitizer.
@@ -93,16 +102,12 @@ std::size_t in_use();
 // Counts memory that was allocated some other way.
 void charge(std::int64_t bytes);
 
-// Starts loading an object that will be needed soon. It may be null.
-template <class T>
-void prefetch(const T* object) {
-  detail::prefetch(object, sizeof(T));
-}
-
 // Base for objects that are made per request or per client.
 struct Pooled {
-  static void* operator new(std::size_t size) { return allocate(size); }
-  static void operator delete(void* pointer, std::size_t size) { release(pointer, size); }
+  [[gnu::always_inline]] static void* operator new(std::size_t size) { return allocate(size); }
+  [[gnu::always_inline]] static void operator delete(void* pointer, std::size_t size) {
+    release(pointer, size);
+  }
 };
 
 template <class T>

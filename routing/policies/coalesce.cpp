@@ -55,12 +55,22 @@ class Coalesce final : public Policy {
   static constexpr Duration first_poll = 2ms;
   static constexpr Duration longest_poll = 25ms;
   static constexpr int looks_per_wait = 8;
+  // Behind a slow server, writes to other keys change a version in almost every round trip.
+  static constexpr int most_second_looks = 3;
   static constexpr std::size_t most_holdings_kept = 64;
 
-  Job read(Request& request) {
+  void read(Request& request) {
     Gate::hold(request);
-    const std::uint64_t version = host_.shared.versions.of(request.key_hash);
-    co_await Ask(inner_, request);
+    send_then(inner_, request,
+              [this, version = host_.shared.versions.of(request.key_hash)](Request& answered) {
+                if (answered.reply.outcome == Outcome::hit && !previous_ && !early_refresh_)
+                  return answered.complete();
+                finish_read(answered, version);
+              });
+  }
+
+  // `version` is the key's from before the read.
+  Job finish_read(Request& request, std::uint64_t version) {
     bool fill_awaited = true;
     if (request.reply.outcome == Outcome::miss) {
       fill_awaited = co_await await_fill(request, version);
@@ -79,11 +89,12 @@ class Coalesce final : public Policy {
     const std::uint64_t key = lease_key(pool_, request);
     const TimePoint deadline = loop_.now() + settings_.wait;
     bool waited = false;
+    int second_looks = most_second_looks;
     while (request.reply.outcome == Outcome::miss) {
       const Leases::Answer answer = leases_->claim(key, loop_.now(), settings_.wait);
       const bool in_time = loop_.now() < deadline && !loop_.stopping();
-      if (in_time && version != host_.shared.versions.of(request.key_hash)) {
-        // The fill came between the miss and the claim.
+      if (in_time && version != host_.shared.versions.of(request.key_hash) && second_looks-- > 0) {
+        // The fill may have come between the miss and the claim.
         if (answer.claim == Leases::Claim::granted) leases_->end(key);
       } else if (answer.claim == Leases::Claim::granted) {
         if (fleet_) co_await contend_in_fleet(request, key, deadline);

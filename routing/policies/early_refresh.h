@@ -33,7 +33,9 @@ class EarlyRefresh {
         loop_(router.host().loop),
         inner_(inner),
         dialect_(dialect),
-        rebuild_(std::move(rebuild)) {}
+        rebuild_(std::move(rebuild)) {
+    router.host().shared.versions.use_many_stripes();
+  }
 
   void observe_rebuild(Duration took) { rebuild_->observe(took); }
 

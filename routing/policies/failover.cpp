@@ -27,14 +27,15 @@ class Failover final : public Policy {
     if (gutter_ != nullptr) Journaling::prepare(*gutter_);
   }
 
-  void send(Request& request) override { serve(request); }
+  void send(Request& request) override {
+    send_then(inner_, request, [this](Request& answered) { on_reply(answered); });
+  }
 
  private:
   // Far above any real token, and low enough for clients that hold tokens as doubles.
   static constexpr std::uint64_t gutter_token_bit = std::uint64_t{1} << 52;
 
-  Job serve(Request& request) {
-    co_await Ask(inner_, request);
+  void on_reply(Request& request) {
     const bool in_doubt = request.notice == Notice::after_failure && request.reply.succeeded();
     if (request.reply.server_failed() || in_doubt) {
       stand_in(request);

@@ -33,13 +33,9 @@ class HotKeys final : public Policy {
 
   void send(Request& request) override {
     if (round_ != host_.popularity.round()) review();
-    if (!request.cacheable || request.wants_original ||
-        !(hot_.contains(request.key_hash) || pinned(request.key)))
-      return inner_.send(request);
-    const std::shared_ptr<Spread> spread = spread_of(request);
-    const std::size_t rank = spread ? choose_rank(request, spread) : 0;
-    if (rank == 0) return inner_.send(request);
-    read_copy(request, spread, rank);
+    const bool nothing_is_hot = hot_.empty() && settings_.pin.empty();
+    if (nothing_is_hot || !request.cacheable || request.wants_original) return inner_.send(request);
+    read(request);
   }
 
  private:
@@ -65,6 +61,14 @@ class HotKeys final : public Policy {
     std::size_t turn = 0;
     TimePoint last_read;
   };
+
+  void read(Request& request) {
+    if (!hot_.contains(request.key_hash) && !pinned(request.key)) return inner_.send(request);
+    const std::shared_ptr<Spread> spread = spread_of(request);
+    const std::size_t rank = spread ? choose_rank(request, spread) : 0;
+    if (rank == 0) return inner_.send(request);
+    read_copy(request, spread, rank);
+  }
 
   [[nodiscard]] bool pinned(std::string_view key) const {
     return std::ranges::any_of(settings_.pin, [key](std::string_view pin) {

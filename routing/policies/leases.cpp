@@ -8,6 +8,8 @@ namespace {
 // A key that is never filled parks its readers for one lease in this many.
 constexpr int quiet_leases = 20;
 
+std::uint64_t summary_bit(std::uint64_t key) { return std::uint64_t{1} << (key >> 58); }
+
 }  // namespace
 
 Leases::Lease* Leases::Set::find(std::uint64_t key) {
@@ -15,18 +17,31 @@ Leases::Lease* Leases::Set::find(std::uint64_t key) {
   return found == leases.end() ? nullptr : found;
 }
 
-Leases::Lease* Leases::Set::find_or_add(std::uint64_t key, TimePoint now) {
-  if (Lease* found = find(key)) return found;
-  Lease& oldest = *std::ranges::min_element(leases, {}, &Lease::needed_until);
-  if (oldest.needed_until() > now) return nullptr;
-  oldest = {.key = key};
-  return &oldest;
+Leases::Lease* Leases::find_or_add(std::uint64_t key, TimePoint now) {
+  Set& set = set_of(key);
+  Lease* lease = set.find(key);
+  if (lease == nullptr) {
+    lease = std::ranges::min_element(set.leases, {}, &Lease::needed_until);
+    if (lease->needed_until() > now) return nullptr;
+    *lease = {.key = key};
+  }
+  std::uint64_t summary = 0;
+  for (const Lease& kept : set.leases) summary |= summary_bit(kept.key);
+  summaries_[key % set_count] = summary;
+  return lease;
+}
+
+template <class Use>
+void Leases::if_leased(std::uint64_t key, Use use) {
+  if ((summaries_[key % set_count] & summary_bit(key)) == 0) return;
+  Set& set = set_of(key);
+  const std::scoped_lock lock(set.mutex);
+  if (Lease* lease = set.find(key)) use(*lease);
 }
 
 Leases::Answer Leases::claim(std::uint64_t key, TimePoint now, Duration life) {
-  Set& set = set_of(key);
-  const std::scoped_lock lock(set.mutex);
-  Lease* lease = set.find_or_add(key, now);
+  const std::scoped_lock lock(set_of(key).mutex);
+  Lease* lease = find_or_add(key, now);
   if (lease == nullptr) return {Claim::useless, now};
   if (now < lease->expires) return {Claim::taken, lease->expires};
   if (now < lease->quiet_until) return {Claim::useless, now};
@@ -36,40 +51,34 @@ Leases::Answer Leases::claim(std::uint64_t key, TimePoint now, Duration life) {
 }
 
 bool Leases::running(std::uint64_t key, TimePoint now) {
-  Set& set = set_of(key);
-  const std::scoped_lock lock(set.mutex);
-  const Lease* lease = set.find(key);
-  return lease != nullptr && now < lease->expires;
+  bool running = false;
+  if_leased(key, [&](const Lease& lease) { running = now < lease.expires; });
+  return running;
 }
 
 void Leases::end(std::uint64_t key) {
-  Set& set = set_of(key);
-  const std::scoped_lock lock(set.mutex);
-  Lease* lease = set.find(key);
-  if (lease == nullptr) return;
-  lease->expires = lease->quiet_until = {};
-  for (Sleeper* sleeper : std::exchange(lease->waiters, {})) sleeper->wake_soon();
+  if_leased(key, [](Lease& lease) {
+    lease.expires = lease.quiet_until = {};
+    for (Sleeper* sleeper : std::exchange(lease.waiters, {})) sleeper->wake_soon();
+  });
 }
 
 bool Leases::join(std::uint64_t key, TimePoint now, Sleeper& sleeper) {
-  Set& set = set_of(key);
-  const std::scoped_lock lock(set.mutex);
-  Lease* lease = set.find(key);
-  if (lease == nullptr || now >= lease->expires) return false;
-  lease->waiters.push_back(&sleeper);
-  return true;
+  bool joined = false;
+  if_leased(key, [&](Lease& lease) {
+    joined = now < lease.expires;
+    if (joined) lease.waiters.push_back(&sleeper);
+  });
+  return joined;
 }
 
 void Leases::leave(std::uint64_t key, Sleeper& sleeper) {
-  Set& set = set_of(key);
-  const std::scoped_lock lock(set.mutex);
-  if (Lease* lease = set.find(key)) std::erase(lease->waiters, &sleeper);
+  if_leased(key, [&](Lease& lease) { std::erase(lease.waiters, &sleeper); });
 }
 
 void Leases::expect_fill(std::uint64_t key, TimePoint now, TimePoint until) {
-  Set& set = set_of(key);
-  const std::scoped_lock lock(set.mutex);
-  Lease* lease = set.find_or_add(key, now);
+  const std::scoped_lock lock(set_of(key).mutex);
+  Lease* lease = find_or_add(key, now);
   if (lease == nullptr) return;
   if (now >= lease->fills_until) lease->fills = 0;
   if (lease->fills++ == 0) lease->first_told = now;
@@ -77,20 +86,18 @@ void Leases::expect_fill(std::uint64_t key, TimePoint now, TimePoint until) {
 }
 
 void Leases::revoke(std::uint64_t key, TimePoint now) {
-  Set& set = set_of(key);
-  const std::scoped_lock lock(set.mutex);
-  Lease* lease = set.find(key);
-  if (lease != nullptr && lease->fills != 0 && now < lease->fills_until)
-    lease->stale_until = lease->fills_until;
+  if_leased(key, [&](Lease& lease) {
+    if (lease.fills != 0 && now < lease.fills_until) lease.stale_until = lease.fills_until;
+  });
 }
 
 Leases::Fill Leases::take_fill(std::uint64_t key, TimePoint now) {
-  Set& set = set_of(key);
-  const std::scoped_lock lock(set.mutex);
-  Lease* lease = set.find(key);
-  if (lease == nullptr || lease->fills == 0 || now >= lease->fills_until) return {};
-  const Fill fill{now < lease->stale_until, now - lease->first_told};
-  if (--lease->fills == 0) lease->stale_until = {};
+  Fill fill;
+  if_leased(key, [&](Lease& lease) {
+    if (lease.fills == 0 || now >= lease.fills_until) return;
+    fill = {now < lease.stale_until, now - lease.first_told};
+    if (--lease.fills == 0) lease.stale_until = {};
+  });
   return fill;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -111,13 +112,20 @@ class Leases {
     std::array<Lease, 8> leases;
 
     Lease* find(std::uint64_t key);
-    // Takes the place of a lease that is no longer needed. Null when all are.
-    Lease* find_or_add(std::uint64_t key, TimePoint now);
   };
 
-  Set& set_of(std::uint64_t key) { return sets_[key % sets_.size()]; }
+  static constexpr std::size_t set_count = 4096;
 
-  std::array<Set, 4096> sets_;
+  Set& set_of(std::uint64_t key) { return sets_[key % set_count]; }
+  // Takes the place of a lease that is no longer needed. Null when all are. The set is locked.
+  Lease* find_or_add(std::uint64_t key, TimePoint now);
+  // Calls `use(lease)` under the lock, if the key has one.
+  template <class Use>
+  void if_leased(std::uint64_t key, Use use);
+
+  std::array<Set, set_count> sets_;
+  // A bit for each key of a set. Every write looks for a lease, and these stay in the processor's cache.
+  std::array<std::atomic<std::uint64_t>, set_count> summaries_{};
 };
 
 }  // namespace sluice::routing

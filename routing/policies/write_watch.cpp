@@ -5,7 +5,6 @@
 // Reads   pass.
 #include "routing/core/ask.h"
 #include "routing/core/router.h"
-#include "routing/core/task.h"
 #include "routing/policies/leases.h"
 #include "routing/policies/policies.h"
 
@@ -21,18 +20,16 @@ class WriteWatch final : public Policy {
 
   void send(Request& request) override {
     if (!request.writes()) return inner_.send(request);
-    write(request);
+    versions_.raise(request.key_hash);
+    if (leases_ && may_remove(request)) leases_->revoke(lease_key(pool_, request), loop_.now());
+    send_then(inner_, request, [this](Request& write) { acknowledge(write); });
   }
 
  private:
-  Job write(Request& request) {
-    versions_.raise(request.key_hash);
-    const std::uint64_t key = lease_key(pool_, request);
-    if (leases_ && may_remove(request)) leases_->revoke(key, loop_.now());
-    co_await Ask(inner_, request);
-    versions_.raise(request.key_hash);
-    if (leases_ && request.notice != Notice::before) leases_->end(key);
-    request.complete();
+  void acknowledge(Request& write) {
+    versions_.raise(write.key_hash);
+    if (leases_ && write.notice != Notice::before) leases_->end(lease_key(pool_, write));
+    write.complete();
   }
 
   Versions& versions_;

@@ -201,7 +201,7 @@ def test_a_scan_evicts_nothing_and_size_bounds_the_rest(lab, protocol):
     rig.client.get_many(keys)
     assert rig.read() == b"old"
     assert effects(rig.proxy, "near_cache", "fill") == fills
-    rig.client.get_many([key for key in keys for _ in range(2)])
+    rig.client.get_many([key for key in keys for _ in range(3)])
     assert effects(rig.proxy, "near_cache", "fill") > 500
     hits = effects(rig.proxy, "near_cache", "hit")
     rig.client.get_many(keys)

@@ -124,6 +124,12 @@ routing::Request Dialect::ask_lifetime(const Request& subject) const {
   return request;
 }
 
+routing::Request Dialect::watch(const Request& subject) const {
+  Request request = ask_lifetime(subject);
+  request.lane.resp3 = request.lane.tracked = true;
+  return request;
+}
+
 Duration Dialect::lifetime(const Reply& hit) const {
   constexpr std::chrono::milliseconds as_good_as_for_ever = std::chrono::years(100);
   const std::chrono::milliseconds left(Reader(hit.bytes).integer());

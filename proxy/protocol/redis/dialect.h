@@ -24,6 +24,7 @@ class Dialect final : public routing::Dialect {
               routing::Condition condition) const override;
   Request append(const Request& subject, std::string_view name, std::string_view value) const override;
   Request ask_lifetime(const Request& subject) const override;
+  Request watch(const Request& subject) const override;
   Duration lifetime(const Reply& hit) const override;
   Request export_key(const Request& subject) const override;
   Duration exported_lifetime(const Reply& hit) const override;

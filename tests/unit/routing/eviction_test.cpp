@@ -72,17 +72,26 @@ TEST(Doorkeeper, AdmitsASecondSightingWithinTheWindowOnly) {
   Doorkeeper doorkeeper;
   const std::uint64_t hash = hash_key("key");
   const TimePoint start(1h);
-  EXPECT_FALSE(doorkeeper.seen_within(hash, start, 1s));
-  EXPECT_TRUE(doorkeeper.seen_within(hash, start + 900ms, 1s));
-  EXPECT_FALSE(doorkeeper.seen_within(hash, start + 2s, 1s));
-  EXPECT_TRUE(doorkeeper.seen_within(hash, start + 5h, 24h));
+  EXPECT_FALSE(doorkeeper.admits(hash, start, 1s, false));
+  EXPECT_TRUE(doorkeeper.admits(hash, start + 900ms, 1s, false));
+  EXPECT_FALSE(doorkeeper.admits(hash, start + 2s, 1s, false));
+  EXPECT_TRUE(doorkeeper.admits(hash, start + 5h, 24h, false));
+}
+
+TEST(Doorkeeper, WantsAThirdSightingBeforeAnythingIsEvicted) {
+  Doorkeeper doorkeeper;
+  const auto admits = [&](Duration at) {
+    return doorkeeper.admits(hash_key("key"), TimePoint(1h + at), 1s, true);
+  };
+  EXPECT_EQ((std::vector{admits(0s), admits(500ms), admits(1s), admits(3s), admits(3s), admits(3s)}),
+            (std::vector{false, false, true, false, false, true}));
 }
 
 TEST(Doorkeeper, AdmitsNextToNothingOfAScan) {
   Doorkeeper doorkeeper;
   int admitted = 0;
   for (int key = 0; key < 100000; ++key) {
-    admitted += doorkeeper.seen_within(hash_key(std::to_string(key)), TimePoint(1h), 1s) ? 1 : 0;
+    admitted += doorkeeper.admits(hash_key(std::to_string(key)), TimePoint(1h), 1s, false) ? 1 : 0;
   }
   EXPECT_LT(admitted, 10);
 }

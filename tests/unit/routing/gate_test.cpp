@@ -70,6 +70,20 @@ TEST_F(GateTest, OtherKeysAndClientsInTheSameLineDoNotWait) {
   EXPECT_EQ(sent.size(), 3U);
 }
 
+TEST_F(GateTest, AWriteWaitsOutAPauseAndAHoldThatBeginsAsItEnds) {
+  for (const bool held_anew : {false, true}) {
+    sent.clear();
+    Request& read = enter(Kind::read, held_anew ? 2 : 1);
+    const Gate::Pause pause(read);
+    enter(Kind::store, read.key_hash);
+    pause.end([&] {
+      EXPECT_EQ(sent.size(), 1U);
+      if (held_anew) Gate::hold(read);
+    });
+    EXPECT_EQ(sent.size(), held_anew ? 1U : 2U);
+  }
+}
+
 Job note_turn(const Request* request, bool* came) {
   co_await Gate::turn(*request);
   *came = true;
