@@ -12,7 +12,7 @@ from ..results import Figure
 from ..scenario import Findings, Row, Scenario, Trial
 from ..servers import addresses_of, start_servers
 from ..stacks import Setup, build_stack
-from .speed import BOTH_EXTREMES, PIPELINED, SINGLE
+from .speed import BOTH_EXTREMES, PIPELINED, SINGLE, WIDE
 
 
 def _cost_of(policy: str, settings: Settings | str, at_most: float | None = None, spare_servers: int = 0) -> Side:
@@ -35,10 +35,15 @@ _COSTS = [
     _cost_of("replicas", {"pools": ["spare"]}, spare_servers=3),
     Side("resize_window", Setup(pool={"resize_window": "10m"}), [extra_cpu()]),
 ]
+# Any policy has a multi-key read taken apart key by key, and the first few show what that costs.
+_WIDE_COSTS = [_COSTS[0], *(replace(side, measures=[extra_cpu()]) for side in _COSTS[1:5])]
 POLICIES = Scenario(
     "policies",
     "Each policy's cost on uniform traffic that it cannot help",
-    [Row(name, Comparison(workload, _COSTS)) for name, workload in BOTH_EXTREMES.items()],
+    [
+        *(Row(name, Comparison(workload, _COSTS)) for name, workload in BOTH_EXTREMES.items()),
+        Row("reads of 50 keys", Comparison(WIDE, _WIDE_COSTS)),
+    ],
 )
 
 
