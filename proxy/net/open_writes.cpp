@@ -1,7 +1,5 @@
 #include "proxy/net/open_writes.h"
 
-#include <sys/inotify.h>
-
 #include <algorithm>
 #include <array>
 #include <system_error>

@@ -2,14 +2,14 @@
 // this machine that come after `follow`.
 #pragma once
 
+#include <sys/inotify.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <string>
 
 #include "routing/core/descriptor.h"
-
-struct inotify_event;
 
 namespace sluice::net {
 
