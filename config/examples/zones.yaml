@@ -14,4 +14,4 @@ listeners:
     listen: 127.0.0.1:6380
     routes:
       - pool: "${NEAR_ZONE:-east}"
-        replicas: {pools: ["${FAR_ZONE:-west}"], home: east}  # counters and locks live in one zone
+        replicas: {pools: ["${FAR_ZONE:-west}"]}  # counters and locks live in east, the first by name

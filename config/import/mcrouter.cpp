@@ -106,6 +106,10 @@ class McrouterImport {
       if (const auto& reason = refusal_of(kept); !reason.empty()) {
         draft.note(where, fmt::format("`{}` is not carried over: {}", policy, reason));
         kept.erase(policy);
+      } else if (policy == "replicas") {
+        draft.note(where,
+                   fmt::format("counters and locks now live in pool {} alone; `replicas.home` changes that",
+                               std::ranges::min(pools_named_by(kept))));
       } else if (policy == "failover" && !kept[policy].as_object().contains("ttl")) {
         draft.note(where, "keys now live in the gutter for at most 10s; `failover.ttl` changes that");
       }

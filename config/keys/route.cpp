@@ -134,11 +134,11 @@ Type<Failover> failover_type() {
 }
 
 Type<Replicas> replicas_type() {
-  return mapping<Replicas>(
-      {key("pools", &Replicas::pools, list_of(some_text()),
-           "Further pools with the same keys, in reading order.")
-           .required(),
-       key("home", &Replicas::home, some_text(), "The pool that runs updates, the same in every proxy.")});
+  return mapping<Replicas>({key("pools", &Replicas::pools, list_of(some_text()),
+                                "Further pools with the same keys, in reading order.")
+                                .required(),
+                            key("home", &Replicas::home, some_text(),
+                                "The pool that runs updates; by default the first by name.")});
 }
 
 void finish_route(const Place& place, Route& route) {

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "config/route_pools.h"
 #include "config/rules/rules.h"
 
 namespace sluice::config {
@@ -14,8 +15,8 @@ namespace {
 
 std::string_view disagreement(const Route& first, const Route& second) {
   if (first.failover != second.failover) return "failover";
-  if (first.replicas != second.replicas) return "replicas";
   if (first.warm_up != second.warm_up) return "warm_up";
+  if ((first.replicas || second.replicas) && update_order(first) != update_order(second)) return "replicas";
   return {};
 }
 
@@ -48,24 +49,30 @@ class OverlapWalk {
   // Makes `route` the listener's current one, and returns the one before.
   const Route* take(const Listener* listener, const Route* route) {
     const auto* before = std::exchange(current_[listener], route);
-    if (before != nullptr) by_pool_[before->pool].erase(listener);
-    if (route != nullptr) by_pool_[route->pool][listener] = route;
+    if (before != nullptr) {
+      for (const auto pool : pools_with_values(*before)) by_pool_[pool].erase(listener);
+    }
+    if (route != nullptr) {
+      for (const auto pool : pools_with_values(*route)) by_pool_[pool][listener] = route;
+    }
     return before;
   }
 
-  // The pool's current routes agree with each other, or were refused already, so one stands for all.
+  // A pool's current routes agree with each other, or were refused already, so one stands for all.
   void compare(const Step& step) {
-    const auto& others = by_pool_[step.route->pool];
-    if (others.empty()) return;
-    const auto [listener, route] = *others.begin();
-    const auto policy = disagreement(*step.route, *route);
-    if (policy.empty()) return;
-    place_of(root_, *step.listener, *step.route)
-        .at(policy)
-        .refuse(fmt::format("listeners.{}.routes[{}] reaches the same keys of pool \"{}\" with a different "
-                            "`{}`, so a write through "
-                            "one could leave an older value for the other; make them the same",
-                            listener->name, route - listener->routes.data(), route->pool, policy));
+    for (const auto pool : pools_with_values(*step.route)) {
+      const auto& others = by_pool_[pool];
+      if (others.empty()) continue;
+      const auto [listener, route] = *others.begin();
+      const auto policy = disagreement(*step.route, *route);
+      if (policy.empty()) continue;
+      return place_of(root_, *step.listener, *step.route)
+          .at(policy)
+          .refuse(fmt::format("listeners.{}.routes[{}] reaches the same keys of pool \"{}\" with a different "
+                              "`{}`, so a write through one could leave an older value for the other; make "
+                              "them the same",
+                              listener->name, route - listener->routes.data(), pool, policy));
+    }
   }
 
   const Place& root_;

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "config/route_pools.h"
 #include "config/rules/rules.h"
 #include "config/text.h"
 #include "config/values.h"
@@ -76,8 +77,6 @@ std::set<std::string> sources_of(const Pool& pool) {
   return sources;
 }
 
-bool fails_over_itself(const Pool& pool) { return !pool.cluster.empty() || pool.sentinel; }
-
 class RouteChecker {
  public:
   RouteChecker(const Place& root, const Table& table) : root_(root), table_(table) {
@@ -121,7 +120,7 @@ class RouteChecker {
     const auto uses = [&](std::string_view policy) { return std::ranges::count(policies, policy) != 0; };
     const bool has_own_replicas = fails_over_itself(pool);
     for (const auto policy : policies) {
-      if (has_own_replicas && (policy == "hot_keys" || policy == "failover" || policy == "replicas")) {
+      if (has_own_replicas && (policy == "hot_keys" || policy == "failover")) {
         here().at(policy).refuse(
             "cannot be used on a Cluster or Sentinel pool, which places keys and fails over by itself; "
             "remove it");
@@ -135,9 +134,8 @@ class RouteChecker {
           .at(clash.policy)
           .refuse(fmt::format("cannot be used with `{}`, because {}; keep one", clash.other, clash.reason));
     }
-    if (const auto& replicas = route_->replicas; replicas && !replicas->home.empty() &&
-                                                 replicas->home != pool.name &&
-                                                 std::ranges::count(replicas->pools, replicas->home) == 0) {
+    if (const auto& replicas = route_->replicas;
+        replicas && !replicas->home.empty() && update_order(*route_).front() != replicas->home) {
       here()
           .at("replicas")
           .at("home")
@@ -168,12 +166,6 @@ class RouteChecker {
       if (found->second.protocol != own.protocol) {
         place().refuse(fmt::format(R"(pool "{}" speaks another protocol than "{}"; use a pool of the same)",
                                    side.name, own.name));
-      } else if (fails_over_itself(found->second) &&
-                 (side.policy == "replicas" || side.policy == "warm_up")) {
-        place().refuse(fmt::format(
-            "pool \"{}\" is a Cluster or Sentinel pool, where a promoted replica would bring back keys that "
-            "its primary was to forget; use a pool that lists or discovers its servers",
-            side.name));
       } else if (side.policy != "shadow" && side.name != own.name) {
         require_cache(side.policy, found->second);
       }

@@ -7,18 +7,15 @@
 namespace sluice::routing {
 namespace {
 
-// Cluster and Sentinel pools move their data themselves.
-bool placed_by_proxy(const config::Pool& pool) { return pool.cluster.empty() && !pool.sentinel; }
-
 // All that decides where a route's writes must go. Empty when that is just the key's own server.
 std::string write_layout(const RoutePlan& route, const Plan& plan) {
   const config::Route& settings = *route.settings;
   if (!settings.replicas && !route.duties.guard_loads && !has_warm_sources(settings, plan)) return {};
   std::string layout = fmt::format("{} {}", route.duties.guard_loads, settings.warm_up.has_value());
-  if (settings.replicas) layout += settings.replicas->home;
+  layout += update_order(settings).front();
   for (const auto name : pools_with_values(settings)) {
     const PoolPlan& pool = plan.pools.find(name)->second;
-    const std::uint64_t placement = placed_by_proxy(*pool.settings) ? pool.placement->fingerprint() : 0;
+    const std::uint64_t placement = fails_over_itself(*pool.settings) ? 0 : pool.placement->fingerprint();
     layout += fmt::format("\n{} {} {}", name, placement, pool.earlier.size());
   }
   return layout;
@@ -28,19 +25,21 @@ std::string write_layout(const RoutePlan& route, const Plan& plan) {
 
 void keep_earlier_placements(PoolPlan& pool, const PoolPlan& before, TimePoint now) {
   const config::Pool& settings = *pool.settings;
-  if (before.settings->protocol != settings.protocol || !placed_by_proxy(*before.settings) ||
-      !placed_by_proxy(settings)) {
+  if (before.settings->protocol != settings.protocol || fails_over_itself(*before.settings) ||
+      fails_over_itself(settings)) {
     return;
   }
   const auto keep = [&](const PoolPlan& old) {
     const TimePoint until = std::min(old.until, now + settings.resize_window);
     if (until <= now || old.states.empty() || old.placement->fingerprint() == pool.placement->fingerprint())
       return;
-    pool.earlier.push_back({.settings = &settings,
-                            .membership = old.membership,
-                            .placement = old.placement,
-                            .states = old.states,
-                            .until = until});
+    pool.earlier.push_back(
+        {.settings = &settings,
+         .membership = old.membership,
+         .placement = old.placement,
+         .states = old.states,
+         .until = until,
+         .placed_by = old.placed_by ? old.placed_by : std::make_shared<const config::Pool>(*old.settings)});
   };
   keep(before);
   std::ranges::for_each(before.earlier, keep);

@@ -54,6 +54,16 @@ PoolPlan plan_pool(const config::Pool& settings, const PlanInputs& inputs, const
   if (previous != nullptr && previous->pools.contains(settings.name)) {
     keep_earlier_placements(pool, previous->pools.at(settings.name), inputs.now);
   }
+  for (const auto& [past, until] : inputs.past) {
+    if (past->name != settings.name || until <= inputs.now) continue;
+    PoolPlan before{.settings = past.get(),
+                    .membership = {past->servers},
+                    .placement = std::make_shared<Placement>(*past, past->servers),
+                    .until = until};
+    for (const auto& member : past->servers)
+      before.states.push_back(obtain_state(settings, member.address, shared));
+    keep_earlier_placements(pool, before, inputs.now);
+  }
   return pool;
 }
 
@@ -136,20 +146,6 @@ void keep_orphaned_journals(Plan& plan, const Plan& previous) {
 }
 
 }  // namespace
-
-std::vector<std::string_view> pools_with_values(const config::Route& route) {
-  std::vector<std::string_view> names{route.pool};
-  if (route.replicas) names.insert(names.end(), route.replicas->pools.begin(), route.replicas->pools.end());
-  if (route.warm_up) names.emplace_back(route.warm_up->from);
-  return names;
-}
-
-std::vector<std::string_view> pools_of(const config::Route& route) {
-  std::vector<std::string_view> names = pools_with_values(route);
-  if (route.failover && !route.failover->gutter.empty()) names.emplace_back(route.failover->gutter);
-  if (route.shadow) names.emplace_back(route.shadow->pool);
-  return names;
-}
 
 std::shared_ptr<const Plan> make_plan(const PlanInputs& inputs, const Plan* previous, Shared& shared) {
   auto plan = std::make_shared<Plan>();

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "config/table.h"
+#include "config/route_pools.h"
 #include "routing/algorithms/placement.h"
 #include "routing/algorithms/prefix_matcher.h"
 #include "routing/core/server.h"
@@ -43,6 +43,7 @@ struct PoolPlan {
   // The placements that were replaced within `resize_window`, newest first. Each counts `until` a time.
   std::vector<PoolPlan> earlier;
   TimePoint until = TimePoint::max();
+  std::shared_ptr<const config::Pool> placed_by;  // the settings that an earlier placement was made from
 };
 
 // What other routes to the same servers ask of a route's writes, even if it has no policy of its own.
@@ -89,17 +90,19 @@ struct Plan {
   TimePoint lighter_at = TimePoint::max();
 };
 
+// A placement whose window an earlier process left open.
+struct PastPlacement {
+  std::shared_ptr<const config::Pool> pool;  // its name, protocol, servers and hashing
+  TimePoint until;
+};
+
 struct PlanInputs {
   std::shared_ptr<const config::Table> table;
   Memberships memberships;
   std::size_t default_memory = 0;  // for a table with no `limits.memory`
   TimePoint now;
+  std::vector<PastPlacement> past;
 };
-
-// The route's own pool, then every other that may hold its keys.
-std::vector<std::string_view> pools_of(const config::Route& route);
-// Of those, the ones whose values are served for as long as they last: no gutter and no shadow.
-std::vector<std::string_view> pools_with_values(const config::Route& route);
 
 // `previous` may be null. Throws when a stored journal cannot be opened.
 std::shared_ptr<const Plan> make_plan(const PlanInputs& inputs, const Plan* previous, Shared& shared);

@@ -34,6 +34,18 @@ class Journaling {
                                  : "cannot be written to state_dir"));
   }
 
+  // As `add`, for a server of any pool. A Cluster or Sentinel pool must take every write itself: a journal
+  // is kept for one address, and a promoted replica would bring the old value back.
+  std::optional<Reply> go_on_without(const Pool& pool, Server& server, const Request& write,
+                                     bool may_have_landed) const {
+    if (!fails_over_itself(*pool.plan().settings)) return add(server, write, may_have_landed);
+    // The proxy's own store must still be fenced, as no client knows that it may land late.
+    if (may_have_landed && write.caller == nullptr && write.kind != Kind::remove) add(server, write, true);
+    refused_.add();
+    return dialect_.refusal("server " + server.state().address.text() + " of pool " + server.state().pool +
+                            " did not take the write, and a Cluster or Sentinel pool cannot be told later");
+  }
+
  private:
   const Plan& plan_;
   const Dialect& dialect_;

@@ -22,7 +22,7 @@ std::vector<std::unique_ptr<Policy>> stack_policies(Site site) {
       make_shadow,        //
       make_ttl,           //
       make_handover,      //
-      make_rate_limit,    //
+      make_rate_limit,
   };
   std::vector<std::unique_ptr<Policy>> policies;
   for (const auto make : innermost_first) {

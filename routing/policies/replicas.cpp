@@ -4,8 +4,9 @@
 //         been updated, so the home pool is asked too.
 // Writes  that replace or remove a whole value go to every pool. Any other runs on the home pool, and the
 //         key is then deleted from the rest.
-// Proxies that read in different orders name the same `home`, so they share a counter and grant a lock once.
-// A server that missed a write has the key journaled, and forgets it before it is asked again.
+// The home does not depend on the reading order, so all proxies share a counter and grant a lock once.
+// A server that missed a write has the key journaled, and forgets it before it is asked again. A store that
+// may yet land on one is not acknowledged: only this proxy would know to keep away from that server.
 #include <algorithm>
 
 #include "routing/core/ask.h"
@@ -19,20 +20,14 @@ namespace {
 
 class Replicas final : public Policy {
  public:
-  Replicas(const Site& site, const config::Replicas& settings)
+  explicit Replicas(const Site& site)
       : Policy(site, "replicas"),
-        pools_{&pool_},
         races_(host_.shared.registry.obtain<WriteRace::Table>("")),
         journaling_(router_, dialect_, counter("journal_refusal")) {
-    for (const auto& name : settings.pools) pools_.push_back(&router_.pool(name));
+    const config::Route& route = *site.route.settings;
+    for (const auto name : update_order(route)) pools_.push_back(&router_.pool(name));
+    for (const auto name : pools_with_values(route)) reading_order_.push_back(&router_.pool(name));
     for (const Pool* pool : pools_) Journaling::prepare(*pool);
-    reading_order_ = pools_;
-    if (settings.home.empty()) return;
-    // They must also agree on the pool that stands in for it.
-    std::ranges::sort(pools_, {}, [&](const Pool* pool) {
-      const std::string_view name = pool->plan().settings->name;
-      return std::pair(name != settings.home, name);
-    });
   }
 
   void send(Request& request) override {
@@ -58,6 +53,7 @@ class Replicas final : public Policy {
     Pool* pool;
     Server* server;
     Request request;
+    [[nodiscard]] bool in_doubt() const { return request.reply.outcome == Outcome::unknown; }
   };
   using Legs = Vector<Leg>;
 
@@ -113,7 +109,8 @@ class Replicas final : public Policy {
     if (!request.fill && !std::ranges::all_of(legs, away)) {
       for (const Leg& leg : legs) {
         if (!away(leg)) continue;
-        if (auto refusal = journaling_.add(*leg.server, request, false)) co_return *refusal;
+        if (auto refusal = journaling_.go_on_without(*leg.pool, *leg.server, request, false))
+          co_return *refusal;
       }
     }
     const bool whole = request.notice == Notice::none && (request.kind != Kind::update || request.fill);
@@ -128,12 +125,16 @@ class Replicas final : public Policy {
     const auto first =
         std::ranges::find_if(legs, [](const Leg& leg) { return leg.request.reply.succeeded(); });
     const bool taken = first != legs.end();
-    std::optional<Reply> refusal = journal_failures(legs, taken && !request.fill);
+    std::optional<Reply> refusal = journal_failures(request, legs, taken && !request.fill);
     if (!refusal && taken && request.kind == Kind::store && race.contested()) {
       raced_.add();
       refusal = co_await remove_from_rest(request, legs, first->server);
     }
     if (refusal) co_return *refusal;
+    const auto in_doubt = std::ranges::find_if(legs, &Leg::in_doubt);
+    // A late removal costs a miss, and the proxy's own stores promise nothing to anyone.
+    if (in_doubt != legs.end() && request.kind == Kind::store && request.caller != nullptr)
+      co_return in_doubt->request.reply;
     if (taken) co_return reply_from(*first->server, first->request);
     const auto reached = std::ranges::find_if(
         legs, [](const Leg& leg) { return leg.request.reply.outcome != Outcome::unreached; });
@@ -148,7 +149,7 @@ class Replicas final : public Policy {
       reply = reply_from(*leg.server, copy);
       if (reply.outcome == Outcome::unreached) continue;
       if (request.notice == Notice::before) break;
-      if (reply.outcome == Outcome::unknown) journaling_.add(*leg.server, request, true);
+      if (reply.outcome == Outcome::unknown) journaling_.go_on_without(*leg.pool, *leg.server, request, true);
       // Even an error may follow a change, as a script's does.
       const std::optional<Reply> refusal = co_await remove_from_rest(request, legs, leg.server);
       co_return refusal.value_or(reply);
@@ -165,7 +166,7 @@ class Replicas final : public Policy {
       Request copy = notice.duplicate();
       co_await Ask(*leg.pool, copy);
       if (notice.notice == Notice::after_failure || copy.reply.server_failed()) {
-        journaling_.add(*leg.server, notice, true);
+        journaling_.go_on_without(*leg.pool, *leg.server, notice, true);
       }
     }
     const std::optional<Reply> refusal = co_await remove_from_rest(notice, legs, keeper);
@@ -181,17 +182,17 @@ class Replicas final : public Policy {
     Together together;
     for (Leg& leg : rest) together.send(*leg.pool, leg.request);
     co_await together.replies();
-    co_return journal_failures(rest, true);
+    co_return journal_failures(subject, rest, true);
   }
 
   // A write that may yet land is journaled in any case; one that did not, when the key `changed` elsewhere.
-  std::optional<Reply> journal_failures(const Legs& legs, bool changed) {
+  std::optional<Reply> journal_failures(const Request& write, const Legs& legs, bool changed) {
     std::optional<Reply> refusal;
     for (const Leg& leg : legs) {
-      const bool in_doubt = leg.request.reply.outcome == Outcome::unknown;
-      if (leg.request.reply.succeeded() || !(changed || in_doubt)) continue;
+      if (leg.request.reply.succeeded() || !(changed || leg.in_doubt())) continue;
       journaled_.add();
-      if (auto refused = journaling_.add(*leg.server, leg.request, in_doubt)) refusal = std::move(refused);
+      if (auto refused = journaling_.go_on_without(*leg.pool, *leg.server, write, leg.in_doubt()))
+        refusal = std::move(refused);
     }
     return refusal;
   }
@@ -219,8 +220,7 @@ class Replicas final : public Policy {
 }  // namespace
 
 std::unique_ptr<Policy> make_replicas(const Site& site) {
-  const auto& settings = site.route.settings->replicas;
-  return settings ? std::make_unique<Replicas>(site, *settings) : nullptr;
+  return site.route.settings->replicas ? std::make_unique<Replicas>(site) : nullptr;
 }
 
 }  // namespace sluice::routing

@@ -13,7 +13,7 @@ class Zones:
     def __init__(self, lab, protocol):
         self.near, self.far = lab.fleet(protocol, 2)
         self.relays = [lab.relay(self.near), lab.relay(self.far)]
-        self.proxy = lab.proxy(cache_table(self.relays[:1], {"replicas": {"pools": ["far"]}}, far=self.relays[1:]))
+        self.proxy = lab.proxy(cache_table(self.relays[:1], {"replicas": {"pools": ["other"]}}, other=self.relays[1:]))
         self.client = self.proxy.connect()
 
 

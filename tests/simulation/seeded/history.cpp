@@ -24,7 +24,6 @@ bool ahead_on_connection(const Operation& first, const Operation& second) {
 // Whether `first` took effect before `second` or not at all, as far as `read` may rely on it.
 bool older(const Operation& first, const Operation& second, const Operation& read,
            const Allowances& allowances) {
-  if (first.end() - first.start() >= allowances.doubtful_after && !same_process(first, read)) return false;
   if (first.acknowledged()) return first.end() < second.start() || ahead_on_connection(first, second);
   return allowances.fences && first.exchange->status == Status::error && !first.key().starts_with("apart") &&
          same_process(first, second) && same_process(first, read) && first.end() < second.start();

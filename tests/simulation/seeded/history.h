@@ -60,9 +60,6 @@ struct Allowances {
   bool journals_survive = false;
   // A write that failed cannot take effect after a later one through the same proxy.
   bool fences = false;
-  // A write that took this long may have been acknowledged by one replica while it timed out on another. Only
-  // its own proxy knows to keep away from that one.
-  Duration doubtful_after = Duration::max();
   bool misses = false;  // a key may vanish with no delete
 };
 

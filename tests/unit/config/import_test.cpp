@@ -82,6 +82,7 @@ TEST(ImportMcrouter, ASpareThatHearsEveryWriteIsAReplica) {
       "default_policy": {"type": "AllSyncRoute", "children": ["PoolRoute|a", "PoolRoute|b"]}})");
   EXPECT_EQ(loaded(imported.table).listeners.at(0).routes.at(0),
             (Route{.pool = "b", .replicas = Replicas{{"a"}}}));
+  EXPECT_THAT(imported.notes, Contains(HasSubstr("locks now live in pool a alone")));
 }
 
 TEST(ImportMcrouter, DropsAndNamesAPolicyThatWouldBeRefused) {

@@ -37,10 +37,7 @@ TEST(Rules, Routes) {
               "cannot be used with `warm_up`"},
              {"pool: main, hot_keys: {}, warm_up: {from: third}", "cannot be used with `warm_up`"},
              {"pool: cluster, hot_keys: {}", "Cluster or Sentinel"},
-             {"pool: cluster, replicas: {pools: [spare]}", "Cluster or Sentinel"},
-             {"pool: main, replicas: {pools: [sentinel]}", "a promoted replica"},
              {"pool: main, replicas: {pools: [spare], home: store}", "name one of them"},
-             {"pool: main, warm_up: {from: cluster}", "a promoted replica"},
              {"pool: sentinel, failover: {}", "Cluster or Sentinel"},
              {"pool: main, read_from: replica", "Cluster or Sentinel"},
              {"pool: main, failover: {gutter: overlapping}", "shares the server a:1"},
@@ -125,6 +122,11 @@ TEST(Rules, RoutesToTheSameKeysAgreeOnWhereElseTheyLive) {
   EXPECT_THAT(two_listeners("pool: main}, {prefix: a, pool: spare",
                             "prefix: b, pool: main, replicas: {pools: [third]}"),
               disagree);
+  for (const char* second : {"pool: spare, replicas: {pools: [main]}", "pool: spare, warm_up: {from: main}"})
+    EXPECT_THAT(two_listeners("pool: main", second), disagree);
+  const std::string reversed = "pool: spare, replicas: {pools: [main]";
+  EXPECT_EQ(two_listeners("pool: main, replicas: {pools: [spare]}", reversed + "}"), "");
+  EXPECT_THAT(two_listeners(reversed + ", home: spare}", "pool: main, replicas: {pools: [spare]}"), disagree);
   EXPECT_EQ(two_listeners("pool: main, failover: {}", "pool: main, failover: {}, near_cache: {}"), "");
   EXPECT_EQ(two_listeners("prefix: a, pool: main", "prefix: b, pool: main, failover: {}"), "");
   // A longer prefix takes those keys away from the first listener's plain route.
