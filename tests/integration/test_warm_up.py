@@ -26,7 +26,7 @@ def test_reads_and_updates_copy_and_writes_delete(lab, protocol):
     assert 70 < rig.cold.ttl("brief") <= 100 and rig.cold.ttl(KEYS[4]) == -1
     assert effect(rig.proxy, "warm_up", "copied") == len(KEYS) - 3
     rig.client.set(KEYS[0], "new")
-    rig.client.delete(KEYS[1])
+    assert rig.client.delete(KEYS[1])
     assert rig.client.incr(KEYS[2]) == 8
     assert not rig.client.add(KEYS[3], "new")
     assert rig.warm.get_many(KEYS[:4]) == [None] * 4

@@ -141,6 +141,7 @@ routing::Request Dialect::export_key(const Request& subject) const {
       subject, Kind::read,
       Bytes::join({encode_command({"DUMP", subject.key}), encode_command({"PTTL", subject.key})}));
   request.replies = 2;
+  set_form(request, Form::dump);
   return request;
 }
 

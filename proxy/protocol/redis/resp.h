@@ -17,6 +17,7 @@ enum class Form : std::uint8_t {
   plain,
   count,            // zero means a miss
   lifetime,         // -2 means a miss
+  dump,             // a DUMP and a PTTL, with both their replies
   restore,          // BUSYKEY means a miss
   element,          // an MGET of one key, whose reply is the element alone so that many can be merged
   subscription,     // answered by a push

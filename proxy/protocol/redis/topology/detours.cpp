@@ -11,6 +11,7 @@ namespace {
 routing::Request stand_in_for(const routing::Request& original) {
   routing::Request request = original.duplicate();
   request.caller = original.caller;
+  request.replies = 1;
   request.dropped_replies = 0;
   return request;
 }
@@ -31,16 +32,19 @@ routing::Reply enclosed_reply(const routing::Reply& replies) {
 }  // namespace
 
 Job send_apart(routing::Route& primary, routing::Request& request) {
-  Vector<routing::Request> parts(1U + request.dropped_replies, stand_in_for(request));
+  const bool dump = form_of(request) == Form::dump;
+  Vector<routing::Request> parts(request.replies + request.dropped_replies, stand_in_for(request));
   Reader commands(request.bytes);
   routing::Together together;
   for (routing::Request& part : parts) {
     part.bytes = request.bytes.slice(commands.value());
-    if (&part != &parts.front()) set_form(part, Form::plain);
+    if (dump || &part != &parts.front()) set_form(part, Form::plain);
     together.send(primary, part);
   }
   co_await together.replies();
-  request.complete(std::move(parts.front().reply));
+  routing::Reply& reply = parts.front().reply;
+  if (dump) reply.bytes = Bytes::join({reply.bytes, parts.back().reply.bytes});
+  request.complete(std::move(reply));
 }
 
 Job send_enclosed(routing::Route& primary, routing::Request& script) {

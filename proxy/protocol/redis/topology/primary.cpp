@@ -57,7 +57,7 @@ std::vector<ServerPointer> Primary::all_of(routing::Host& host, const routing::P
 
 void Primary::send(routing::Request& request) {
   if (request.slot == routing::no_slot) return node_->send(request);  // it is for this very server
-  if (request.dropped_replies != 0 && directory_->cluster()) {
+  if ((request.dropped_replies != 0 || form_of(request) == Form::dump) && directory_->cluster()) {
     send_apart(*this, request);
   } else if (form_of(request) == Form::script && directory_->cluster()) {
     send_enclosed(*this, request);
