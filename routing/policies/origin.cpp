@@ -7,17 +7,13 @@
 #include "routing/core/ask.h"
 #include "routing/policies/journaling.h"
 #include "routing/policies/load_notes.h"
+#include "routing/policies/load_slots.h"
 #include "routing/policies/policies.h"
 #include "routing/policies/signature.h"
 #include "routing/policies/ttl.h"
 
 namespace sluice::routing {
 namespace {
-
-// For the whole proxy, whichever routes have the URL.
-struct LoadsInFlight {
-  std::atomic<std::uint32_t> count{0};
-};
 
 class Origin final : public Policy {
  public:
@@ -27,7 +23,7 @@ class Origin final : public Policy {
         settings_(*route_settings_.origin),
         name_(fmt::format("{}\n{}\n{}\n", settings_.url, route_settings_.pool, site.route.handover)),
         name_hash_(hash_key(name_)),
-        in_flight_(host_.shared.registry.obtain<LoadsInFlight>(settings_.url)),
+        slots_(host_.registry.obtain<LoadSlots>(settings_.url, host_, settings_.url)),
         notes_(host_.shared.registry.obtain<LoadNotes>("")),
         journaling_(router_, dialect_, counter("journal_refusal")) {
     Journaling::prepare(pool_);
@@ -90,7 +86,7 @@ class Origin final : public Policy {
       co_return Result{Outcome::hit, std::string(dialect_.value(second_look.reply).view())};
     }
     if (notes_->known_absent(key_identity(subject), scope(), loop_.now())) co_return Result{Outcome::miss};
-    co_return co_await load(fill, subject, LoadNote::Kind::loaded);
+    co_return co_await load(fill, subject, request.caller, LoadNote::Kind::loaded);
   }
 
   Job refresh(Request subject) {
@@ -105,17 +101,18 @@ class Origin final : public Policy {
     // With a longer life than is left of ours, the value is one that was written elsewhere.
     const bool ours =
         probe.reply.outcome == Outcome::hit && dialect_.lifetime(probe.reply) <= settings_.ttl / 2;
-    if (ours && notes_->has(key_identity(subject))) co_await load(fill, subject, LoadNote::Kind::refreshed);
+    if (ours && notes_->has(key_identity(subject)))
+      co_await load(fill, subject, nullptr, LoadNote::Kind::refreshed);
   }
 
-  Task<Result> load(Fill& fill, const Request& subject, LoadNote::Kind kind) {
-    if (++in_flight_->count > settings_.concurrency || host_.web == nullptr) {
-      --in_flight_->count;
+  Task<Result> load(Fill& fill, const Request& subject, const Caller* client, LoadNote::Kind kind) {
+    const bool has_slot = co_await slots_->take(client, settings_);
+    if (!has_slot) {
       shed_.add();
       co_return Result{Outcome::error, "is busy with as many requests as its concurrency allows"};
     }
     Fetched fetched = co_await host_.web->fetch(settings_, subject.key);
-    --in_flight_->count;
+    slots_->give_back(client);
     if (fetched.status == Fetched::not_found) {
       not_found_.add();
       if (fill.commit()) note(subject, {.expires_at = loop_.now() + settings_.negative_ttl});
@@ -146,7 +143,9 @@ class Origin final : public Policy {
          {.kind = kind, .refresh_at = loop_.now() + life - margin, .expires_at = loop_.now() + life});
     co_await Ask(inner_, put);
     host_.shared.versions.raise(subject.key_hash);
-    if (put.reply.outcome == Outcome::unknown) journaling_.add(*pool_.locate(subject.key).server, put, true);
+    // `replicas` knows which of its servers that was, and has journaled it.
+    if (put.reply.outcome == Outcome::unknown && !route_settings_.replicas)
+      journaling_.add(*pool_.locate(subject.key).server, put, true);
     if (put.reply.outcome != Outcome::hit && !replaces) notes_->forget(key_identity(subject));
     co_return put.reply.outcome == Outcome::hit;
   }
@@ -171,7 +170,7 @@ class Origin final : public Policy {
   const config::Origin& settings_;
   const std::string name_;
   const std::uint64_t name_hash_;
-  std::shared_ptr<LoadsInFlight> in_flight_;
+  std::shared_ptr<LoadSlots> slots_;
   std::shared_ptr<LoadNotes> notes_;
   Journaling journaling_;
   Counter& loaded_ = counter("loaded");

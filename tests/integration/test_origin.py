@@ -116,6 +116,12 @@ def test_misses_share_a_load_the_excess_is_shed_and_a_write_wins(lab, protocol):
     assert direct.get_many(["raced", "shared"]) == [None, values[1]]
 
 
+def test_one_read_may_miss_more_keys_than_the_concurrency(lab, protocol):
+    site, keys = Site(lab), [f"key-{number}" for number in range(20)]
+    values = read_through(lab, protocol, site, concurrency=2)[0].connect().get_many(keys)
+    assert [value.partition(b"/")[2].decode() for value in values] == keys and len(site.paths) == len(keys)
+
+
 def test_a_silent_origin_times_out_and_does_not_hold_up_a_shutdown(lab):
     site = Site(lab)
     site.open.clear()
