@@ -25,7 +25,11 @@ void Housekeeper::tick(const routing::Plan& plan, TimePoint now) {
   }
   for (const auto& [name, pool] : plan.pools) {
     for (const auto& state : pool.states) state->journal->sync();
+    for (const routing::PoolPlan& earlier : pool.earlier) {
+      for (const auto& state : earlier.states) state->journal->sync();
+    }
   }
+  for (const auto& journal : plan.orphaned_journals) journal->sync();
 }
 
 }  // namespace sluice::net

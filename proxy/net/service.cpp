@@ -21,6 +21,7 @@
 #include "proxy/protocol/redis/protocol.h"
 #include "routing/core/log.h"
 #include "routing/core/state_directory.h"
+#include "routing/core/window_record.h"
 
 namespace sluice::net {
 namespace {
@@ -90,12 +91,14 @@ class Service::Control final : routing::Timer {
   }
 
   std::shared_ptr<const routing::Plan> plan_for(const TablePointer& table) {
-    return routing::make_plan({table, sources_.known(*table, plan_.get()), machine_.memory, loop_.now()},
-                              plan_.get(), shared_);
+    return routing::make_plan(
+        {table, sources_.known(*table, plan_.get()), machine_.memory, loop_.now(), windows_.recall()},
+        plan_.get(), shared_);
   }
 
   void install(std::shared_ptr<const routing::Plan> plan) {
     plan_ = std::move(plan);
+    windows_.follow(plan_);
     mark_vanished(*plan_);
     resolver_.follow(*plan_);
     const auto on_drained = rollout_.begin(*plan_);
@@ -208,6 +211,7 @@ class Service::Control final : routing::Timer {
   const TablePointer first_table_;
   std::optional<routing::StateDirectory> state_directory_;
   routing::Shared shared_;
+  routing::WindowRecord windows_{loop_, shared_};
   Housekeeper housekeeper_;
 
   std::shared_ptr<const routing::Plan> plan_;

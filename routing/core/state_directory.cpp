@@ -52,7 +52,8 @@ class JournalFile final : public JournalStore {
       size_ = journal_format::decode(content, take);
     } catch (const std::runtime_error& error) {
       throw std::runtime_error(
-          fmt::format("cannot read the journal {}: {}; empty that server, which may hold old values, then "
+          fmt::format("cannot read the journal {}: {}; empty the servers that it is about, which may hold "
+                      "old values, then "
                       "delete the file",
                       path_.string(), error.what()));
     }

@@ -31,6 +31,22 @@ def test_several_changes_and_a_roll_back_lose_nothing(lab, protocol):
     assert client.get_many(KEYS) == [None] * len(KEYS)
 
 
+def test_a_window_outlasts_a_restart_and_a_restart_opens_one(lab, protocol):
+    def stored(servers):
+        return {**sized(servers), "state_dir": str(lab.directory / "state")}
+
+    fleet = lab.fleet(protocol, 3)
+    proxy = lab.proxy(stored(fleet[:1]))
+    store_all(proxy.connect(), KEYS)
+    proxy.reload(stored(fleet[:2]))
+    for servers, deleted in ((fleet[:2], KEYS[:30]), (fleet, KEYS[30:60]), (fleet[:1], [])):
+        proxy.kill()
+        proxy.rewrite(stored(servers))
+        client = proxy.start().connect()
+        assert all(client.delete(key) for key in deleted)
+    assert client.get_many(KEYS) == [None] * 60 + [b"old"] * 60
+
+
 def test_a_removed_server_is_let_go_when_the_window_ends(lab, protocol):
     kept, removed = lab.fleet(protocol, 2)
     relay = lab.relay(removed)

@@ -7,6 +7,7 @@
 #include "proxy/pipeline/worker.h"
 #include "proxy/protocol/memcached/protocol.h"
 #include "proxy/protocol/redis/protocol.h"
+#include "routing/core/window_record.h"
 #include "tests/simulation/rig/virtual_stream.h"
 
 namespace sluice::simulation {
@@ -78,6 +79,7 @@ struct Proxy::Process {
   std::shared_ptr<const routing::Plan> plan;
   std::deque<VirtualThread> threads;
   pipeline::Rollout rollout{control, shared};
+  routing::WindowRecord windows{control, shared};
   std::size_t accepted = 0;
   TimePoint told_at;
 };
@@ -114,8 +116,9 @@ void Proxy::reload(TablePointer table) {
 void Proxy::install() {
   constexpr std::size_t default_memory = 1024 * config::mebibyte;
   Process& process = *process_;
-  process.plan =
-      routing::make_plan({table_, {}, default_memory, scheduler_.now()}, process.plan.get(), process.shared);
+  process.plan = routing::make_plan({table_, {}, default_memory, scheduler_.now(), process.windows.recall()},
+                                    process.plan.get(), process.shared);
+  process.windows.follow(process.plan);
   const auto on_drained = process.rollout.begin(*process.plan);
   for (VirtualThread& thread : process.threads) {
     const auto tell = [&thread, &loop = thread.loop, plan = process.plan, on_drained] {

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "routing/core/journal_format.h"
+#include "routing/core/window_record.h"
+#include "tests/unit/routing/hand_loop.h"
 
 namespace sluice::routing {
 namespace {
@@ -127,6 +129,31 @@ TEST(JournalFormat, RefusesDamageBeforeTheTail) {
     damaged[offset] ^= 1;
     EXPECT_THROW(decoded(damaged), std::runtime_error) << offset;
   }
+}
+
+TEST(StoredWindows, KeepTheirFormat) {
+  const std::string window = R"(4200000 "main" 1 2 3 "{}" 0 "[::1]:1" "" 1 "b:2" "the \"b\"" 2)";
+  Disk disk{{{.name = window}}};
+  HandLoop loop;
+  Shared shared(1);
+  shared.open_journal = [&](const std::string& name) {
+    return name == "windows" ? std::make_unique<StoreOnDisk>(disk) : nullptr;
+  };
+  WindowRecord record(loop, shared);
+  const auto past = record.recall();
+  ASSERT_EQ(past.size(), 1U);
+  EXPECT_EQ(past[0].until, loop.now() + 10min);
+  EXPECT_EQ(past[0].pool->servers, (std::vector<config::Server>{{{"::1", 1}}, {{"b", 2}, "the \"b\"", 2}}));
+
+  auto table = std::make_shared<config::Table>();
+  config::Pool& pool = table->pools["main"] = *past[0].pool;
+  pool.resize_window = 10min;
+  disk.keys.clear();
+  record.follow(make_plan({.table = table}, nullptr, shared));
+  EXPECT_EQ(disk.keys, (JournalKeys{{.name = window}}));
+
+  disk.keys[0].name += " more";
+  EXPECT_THROW(WindowRecord(loop, shared).recall(), std::runtime_error);
 }
 
 }  // namespace
