@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 
 #include "routing/core/web.h"
 #include "tests/simulation/cases/both_protocols.h"
@@ -120,10 +121,55 @@ TEST_P(Fleet, AReadThatFailsOverDoesNotSeeItsClientsNextWrite) {
   first.call(set("k", "old"));
   world.server("a").pause();
   const Exchange& read = first.send(get("k"));
-  EXPECT_EQ(first.call(set("k", "new")), "ok");
+  first.call(set("k", "new"));
   EXPECT_EQ(read.text(), "old");
+  ASSERT_EQ(first.call(set("k", "new")), "ok");
   world.server("a").resume();
   EXPECT_NE(second.call(get("k")), "old");
+}
+
+TEST_P(Fleet, ProxiesThatReadReplicasInDifferentOrdersGrantALockOnce) {
+  const auto zoned = [](std::string_view near, std::string_view far) {
+    return fmt::format(R"(
+pools:
+  east: {{protocol: "${{PROTOCOL}}", data: cache, servers: ["east:1"]}}
+  west: {{protocol: "${{PROTOCOL}}", data: cache, servers: ["west:1"]}}
+listeners: {{app: {{listen: "127.0.0.1:1", routes: [{{pool: {}, replicas: {{pools: [{}]}}}}]}}}})",
+                       near, far);
+  };
+  ScriptedClient& in_east = world.connect(world.add_proxy(zoned("east", "west")));
+  ScriptedClient& in_west = world.connect(world.add_proxy(zoned("west", "east")));
+  EXPECT_EQ(in_west.call(add("lock", "west")), "ok");
+  EXPECT_EQ(in_east.call(add("lock", "east")), "no");
+  EXPECT_EQ(in_west.call(get("lock")), "west");
+}
+
+TEST_P(Fleet, AnotherProxysDeleteAtAnyMomentOfACopyWins) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("warm_up: {from: side}"));
+  ScriptedClient& elsewhere = world.connect(world.add_proxy(fleet_table("warm_up: {from: side}")));
+  world.network.path(proxy.host(), "a").delay = 2ms;
+  for (Duration lead = 0us; lead < 6ms; lead += 200us) {
+    const std::string key = std::to_string(lead.count());
+    world.server("side").put(key, "old");
+    const Exchange& read = first.send(get(key));
+    world.advance(lead);
+    EXPECT_EQ(elsewhere.call(del(key)), "ok");
+    first.await(read);
+    EXPECT_EQ(elsewhere.call(get(key)), "-") << key;
+  }
+  EXPECT_GT(proxy.effect("warm_up", "copy_taken_back"), 0);
+}
+
+TEST_P(Fleet, OneOfTwoDeletesCountsAKeyWhereverItIs) {
+  auto [proxy, first, second] = TwoWorkers(world, fleet_table("warm_up: {from: side}"));
+  world.network.most_latency = 500us;
+  for (int round = 0; round < 40; ++round) {
+    world.server("side").put("k", "v");
+    if (round % 2 == 0) world.server("a").put("k", "v");
+    const Exchange& one = first.send(del("k"));
+    const std::string other = second.call(del("k"));
+    EXPECT_EQ((std::set{first.await(one), other}), (std::set<std::string>{"ok", "no"})) << round;
+  }
 }
 
 TEST_P(Fleet, ADeleteAtAnyMomentOfACopyWins) {
@@ -205,6 +251,66 @@ TEST_P(Fleet, OriginLoadsOnceAndRemembersOnlyValuesAndAbsences) {
   first.call(del("absent"));
   EXPECT_EQ(second.call(get("absent")), "-");
   EXPECT_EQ(loads["absent"], 2);
+}
+
+TEST_P(Fleet, ARememberedAbsenceHidesNoValueStoredElsewhere) {
+  Proxy& proxy = world.add_proxy(fleet_table("origin: {url: 'http://origin/{key}', negative_ttl: 1h}"));
+  proxy.origin = [](const std::string& /*key*/) { return routing::Fetched{routing::Fetched::not_found}; };
+  ScriptedClient& client = world.connect(proxy);
+  ASSERT_EQ(client.call(get("k")), "-");
+  world.server("a").put("k", "v");
+  EXPECT_EQ(client.call(get("k")), "v");
+}
+
+TEST_P(Fleet, AReadOfManyKeysTakesTurnsAtTheOriginWithinItsTimeOut) {
+  Proxy& proxy =
+      world.add_proxy(fleet_table("origin: {url: 'http://origin/{key}', concurrency: 2, timeout: 1s}"));
+  proxy.origin = [](const std::string& key) { return routing::Fetched{routing::Fetched::ok, key}; };
+  proxy.origin_delay = 400ms;
+  ScriptedClient& client = world.connect(proxy);
+  const Exchange& read = client.send(get_many({"a", "b", "c", "d", "e"}));
+  world.advance(100ms);
+  EXPECT_EQ(world.connect(proxy).call(get("excess")), "error");
+  EXPECT_EQ(client.await(read), "a b c d e");
+  EXPECT_GE(read.answered_at - read.sent_at, 3 * proxy.origin_delay);
+
+  EXPECT_EQ(client.call(get_many({"1", "2", "3", "4", "5", "6", "7", "8", "9"})), "error");
+  EXPECT_EQ(proxy.effect("origin", "shed"), 4);
+  EXPECT_EQ(client.call(get_many({"7", "8", "9"})), "7 8 9");
+}
+
+std::string stored_table(std::string_view server) {
+  return "state_dir: /state" + fleet_table("", server, "1m");
+}
+
+TEST_P(Fleet, AWindowOutlastsARestartAndEndsOnTime) {
+  auto [proxy, first, second] = TwoWorkers(world, stored_table("a"));
+  for (const char* key : {"kept", "deleted", "late"}) first.call(set(key, "old"));
+  proxy.reload(world.table(stored_table("b")));
+  world.advance(30s);
+  proxy.crash();
+  proxy.start();
+  ScriptedClient& client = world.connect(proxy);
+  EXPECT_EQ(client.call(get("kept")), "old");
+  EXPECT_EQ(client.call(del("deleted")), "ok");
+  EXPECT_FALSE(world.server("a").value("deleted"));
+  world.advance(30s);
+  EXPECT_EQ(client.call(get("late")), "-");
+}
+
+TEST_P(Fleet, ARestartWithOtherServersOpensAWindowUnlessItTookLongerThanOne) {
+  auto [proxy, first, second] = TwoWorkers(world, stored_table("a"));
+  first.call(set("k", "v"));
+  const auto read_after_restart = [this, &restarted = proxy](std::string_view server, Duration away) {
+    world.advance(2min);
+    restarted.crash();
+    restarted.reload(world.table(stored_table(server)));
+    world.advance(away);
+    restarted.start();
+    return world.connect(restarted).call(get("k"));
+  };
+  EXPECT_EQ(read_after_restart("b", 40s), "v");
+  EXPECT_EQ(read_after_restart("c", 61s), "-");
 }
 
 TEST_P(Fleet, AWindowEndsOnTime) {

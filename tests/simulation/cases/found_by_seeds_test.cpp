@@ -102,6 +102,42 @@ TEST_P(FoundBySeeds, AStoredJournalsReplayWaitsForTheDeadProcessesWrites) {
   EXPECT_EQ(world.connect(proxy).call(get("k")), "-");
 }
 
+TEST_P(FoundBySeeds, AStoreThatMayYetLandOnAReplicaIsNotAcknowledged) {
+  Proxy& proxy = world.add_proxy(staged_table("main", "replicas: {pools: [spare]}"));
+  ScriptedClient& client = world.connect(proxy);
+  ScriptedClient& elsewhere =
+      world.connect(world.add_proxy(staged_table("main", "replicas: {pools: [spare]}")));
+  ASSERT_EQ(client.call(set("k", "first")), "ok");
+
+  world.network.path(proxy.host(), "gutter").delay = 150ms;
+  EXPECT_EQ(client.call(set("k", "late")), "error");
+  ASSERT_EQ(elsewhere.call(set("k", "last")), "ok");
+  EXPECT_TRUE(world.run_until([&] { return world.server("gutter").value("k") == "late"; }));
+  // The key is journaled by now, so writes go round that server.
+  EXPECT_EQ(client.call(set("k", "again")), "ok");
+}
+
+TEST_P(FoundBySeeds, ADeleteThatMayYetLandOnAReplicaIsAcknowledged) {
+  ScriptedClient& client = world.connect(world.add_proxy(staged_table("main", "replicas: {pools: [spare]}")));
+  ASSERT_EQ(client.call(set("k", "first")), "ok");
+  world.server("gutter").pause();
+  EXPECT_EQ(client.call(del("k")), "ok");
+}
+
+TEST_P(FoundBySeeds, AnUpdateGoesOnWhenItsCopyFindsTheKeyAlreadyThere) {
+  Proxy& proxy = world.add_proxy(staged_table("main", "warm_up: {from: spare}"));
+  ScriptedClient& client = world.connect(proxy);
+  client.call(get("opens"));
+  world.server("gutter").put("k", "10");
+  world.server("gutter").pause();
+  const Exchange& update = client.send(increment("k"));
+  world.advance(10ms);
+  world.server("main").put("k", "20");
+  world.server("gutter").resume();
+  EXPECT_EQ(client.await(update), "21");
+  EXPECT_EQ(proxy.effect("warm_up", "copy_failed"), 0);
+}
+
 // The fixture checks that nothing is left.
 TEST_P(FoundBySeeds, WorkThatStartsAsAWorkerStopsIsWoundDownToo) {
   Proxy& proxy = world.add_proxy(staged_table("main", "delete_again: 1s, coalesce: {}"));

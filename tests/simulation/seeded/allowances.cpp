@@ -13,7 +13,7 @@ struct Holds {
   Duration gutter{};
   Duration fill{};
 
-  void widen(const config::Route& route, Duration longest_wait) {
+  void widen(const config::Route& route, Duration longest_wait, bool marks_hold) {
     const auto at_least = [](Duration& hold, Duration time) { hold = std::max(hold, time); };
     if (route.near_cache) at_least(near_cache, route.near_cache->max_staleness);
     if (route.coalesce && route.coalesce->serve_stale != 0s) {
@@ -23,7 +23,7 @@ struct Holds {
     if (route.failover && !route.failover->gutter.empty())
       at_least(gutter, route.failover->ttl + longest_wait);
     if (route.origin) at_least(fill, route.origin->ttl + longest_wait);
-    if (route.warm_up) at_least(fill, route.warm_up->ttl.value_or(24h) + longest_wait);
+    if (route.warm_up) at_least(fill, (marks_hold ? 0s : route.warm_up->ttl.value_or(24h)) + longest_wait);
   }
 };
 
@@ -47,11 +47,10 @@ Allowances allowances_for(const Scenario& scenario, const std::vector<TablePoint
   for (const TablePointer& table : tables) {
     for (std::size_t listener = 0; listener < holds.size(); ++listener) {
       const config::Route& route = table->listeners[listener].routes.back();
-      holds[listener].widen(route, longest_wait);
+      holds[listener].widen(route, longest_wait, calm && !scenario.has(evict) && !scenario.direct_writes);
       fill = std::max(fill, holds[listener].fill);
       const bool goes_round = route.failover || route.replicas;
       allowances.fences = allowances.fences && goes_round;
-      if (route.replicas) allowances.doubtful_after = scenario.timeout;
       allowances.journals = allowances.journals || (!calm && (goes_round || route.warm_up));
       allowances.misses = allowances.misses || drops_keys(route) || (!calm && goes_round);
     }

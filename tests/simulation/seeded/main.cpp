@@ -18,10 +18,16 @@ constexpr unsigned seconds_until_hung = 60;
 
 std::string last_words;
 
-void name_seed_and_die(int signal) {
-  [[maybe_unused]] const auto written = ::write(STDOUT_FILENO, last_words.data(), last_words.size());
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
+// A sanitizer has handlers of its own, which say more.
+void name_seed_on_death() {
+#ifndef SLUICE_SANITIZED
+  const auto name_seed_and_die = [](int signal) {
+    [[maybe_unused]] const auto written = ::write(STDOUT_FILENO, last_words.data(), last_words.size());
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  };
+  for (const int signal : {SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGALRM}) std::signal(signal, name_seed_and_die);
+#endif
 }
 
 bool replay(std::uint64_t seed) {
@@ -71,8 +77,6 @@ int main(int count, char** arguments) {
   // Each run takes and frees megabytes, which would otherwise be mapped and faulted in every time.
   ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 256 << 20);
-#ifndef SLUICE_SANITIZED
-  for (const int signal : {SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGALRM}) std::signal(signal, name_seed_and_die);
-#endif
+  name_seed_on_death();
   return (count == 2 ? replay(first) : run_seeds(first, seeds)) ? 0 : 1;
 }

@@ -16,10 +16,12 @@ TableDrawer::TableDrawer(Random& random, const Scenario& scenario)
       gutter_(failover_ && random.percent(80)),
       shadow_(random.percent(10)),
       bare_(random.percent(25)),
-      alias_(random.percent(15)),
-      resize_window_(scenario.resizes && random.percent(70)) {
+      // Routes to one replica pool must name the same pools.
+      alias_(!replicas_ && random.percent(15)),
+      resize_window_(scenario.resizes && random.percent(70)),
+      state_dir_(random.percent(75)) {
   head_ = fmt::format("workers: {}\n", scenario.workers);
-  if (random.percent(75)) head_ += "state_dir: /state\n";
+  if (state_dir_) head_ += "state_dir: /state\n";
   head_ += fmt::format("limits: {{memory: {}MiB, journal_keys: {}}}\n", scenario.hoarder ? 32 : 1024,
                        random.pick({1, 1000, 1000, 1000, 1000}));
   health_ = fmt::format("failures: {}", random.pick({1, 1, 2, 3}));
@@ -27,6 +29,9 @@ TableDrawer::TableDrawer(Random& random, const Scenario& scenario)
   for (std::size_t count = random.between(1, 3); count != 0; --count) {
     members_.push_back(fmt::format("main-{}", next_member_++));
   }
+  if (replicas_) zones_.emplace_back("side");
+  if (replicas_ && random.percent(50)) zones_.emplace_back("far");
+  if (replicas_ && random.percent(40)) home_ = random.among(zones_);
   placing_ = placing_policies();
 }
 
@@ -66,8 +71,6 @@ std::string TableDrawer::lifetime() {
 // These must be the same on all routes to a key.
 std::string TableDrawer::placing_policies() {
   std::string text;
-  if (replicas_)
-    text += random_.percent(50) ? ", replicas: {pools: [side]}" : ", replicas: {pools: [side, far]}";
   if (warm_up_) text += ", warm_up: {from: far" + (random_.percent(70) ? ", ttl: " + lifetime() : "") + "}";
   if (failover_ && !gutter_) text += ", failover: {}";
   if (gutter_) {
@@ -75,6 +78,16 @@ std::string TableDrawer::placing_policies() {
     text += random_.percent(20) ? ", writes: all}" : "}";
   }
   return text;
+}
+
+// A route's pool and replicas, which each listener of each table may read in an order of its own.
+std::string TableDrawer::place(int port) {
+  if (!replicas_) return port == 2 && alias_ ? "alias" : "main";
+  std::vector<std::string> order = zones_;
+  if (random_.percent(40)) std::swap(order.front(), order[random_.below(order.size())]);
+  return fmt::format("{}, replicas: {{pools: [{}]{}}}", order.front(),
+                     fmt::join(order.begin() + 1, order.end(), ", "),
+                     home_.empty() ? "" : ", home: " + home_);
 }
 
 std::string TableDrawer::other_policies() {
@@ -126,8 +139,7 @@ std::string TableDrawer::next() {
     text += fmt::format(
         "  l{0}: {{listen: \"127.0.0.1:{0}\"{1}, routes: [{{prefix: apart, pool: apart}}, {{pool: "
         "{2}{3}{4}}}]}}\n",
-        port, per_shard ? ", transactions: per_shard" : "", port == 2 && alias_ ? "alias" : "main", placing_,
-        policies);
+        port, per_shard ? ", transactions: per_shard" : "", place(port), placing_, policies);
   }
   return text;
 }
