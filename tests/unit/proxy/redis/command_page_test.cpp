@@ -21,8 +21,8 @@ std::multimap<std::string, PageEntry, std::less<>> read_command_page() {
   for (std::string line; std::getline(page, line) && line != "## Memcached";) {
     if (line.starts_with("### ")) heading = line.substr(4);
     if (!line.starts_with("| `")) continue;
-    const auto cells = split_at(line, '|');
-    const auto names = split_at(cells.at(1), '`');
+    const auto cells = pieces_of(line, '|');
+    const auto names = pieces_of(cells.at(1), '`');
     for (std::size_t at = 1; at < names.size(); at += 2) {
       entries.emplace(names[at],
                       PageEntry{.heading = heading, .description = std::string(cells.at(2).substr(1))});

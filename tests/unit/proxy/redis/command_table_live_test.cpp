@@ -100,7 +100,8 @@ TEST_F(LiveCommandTable, HasARowForEveryCommand) {
         table.insert(lines, table.concat(fields, ' '))
       end
       return lines" 0)");
-  const auto lines = split_at(listing, '\n');
+  auto lines = pieces_of(listing, '\n');
+  std::erase(lines, std::string_view());
   ASSERT_GT(lines.size(), 200U) << listing;
   for (const std::string_view line : lines) {
     SCOPED_TRACE(line);

@@ -10,7 +10,7 @@ namespace {
 
 template <typename Question, typename... Rest>
 auto ask_about_line(const Question& question, std::string_view line, Rest... rest) {
-  const auto words = split_at(line, ' ');
+  const auto words = pieces_of(line, ' ');
   return question(command_named(words[0]), words, rest...);
 }
 

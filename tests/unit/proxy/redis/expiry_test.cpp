@@ -11,7 +11,7 @@ namespace {
 // The commands that are sent in place of `line`, under a cap of 10 s at the Unix time 1000.
 std::string with_expiry_capped(std::string_view line) {
   routing::Request write{
-      .bytes = encode_command(split_at(line, ' ')), .key = Bytes::copy("k"), .kind = routing::Kind::update};
+      .bytes = encode_command(pieces_of(line, ' ')), .key = Bytes::copy("k"), .kind = routing::Kind::update};
   Dialect().limit_expiry(write, {.max = 10s, .unix_time = 1000s});
   std::string sent;
   int commands = 0;
