@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <vector>
 
 #include "config/rules/rules.h"
 #include "config/values.h"
@@ -8,10 +9,12 @@
 namespace sluice::config {
 namespace {
 
-// The address that takes the same port on every interface of the same family.
-std::string wildcard_of(const Address& address) {
-  const bool is_ipv6 = address.host.find(':') != std::string::npos;
-  return canonical({is_ipv6 ? "::" : "0.0.0.0", address.port, address.path});
+// The addresses that take the same port on every interface. IPv6's takes IPv4 too.
+std::vector<std::string> wildcards_of(const Address& address) {
+  std::vector wildcards{canonical({"::", address.port, address.path})};
+  if (address.host.find(':') == std::string::npos)
+    wildcards.push_back(canonical({"0.0.0.0", address.port, address.path}));
+  return wildcards;
 }
 
 class BoundAddresses {
@@ -19,7 +22,9 @@ class BoundAddresses {
   // Who would get a connection to `address` on this machine, if anyone.
   [[nodiscard]] const std::string* owner(const Address& address) const {
     auto found = owners_.find(canonical(address));
-    if (found == owners_.end()) found = owners_.find(wildcard_of(address));
+    for (const std::string& wildcard : wildcards_of(address)) {
+      if (found == owners_.end()) found = owners_.find(wildcard);
+    }
     return found == owners_.end() ? nullptr : &found->second;
   }
 
@@ -31,7 +36,7 @@ class BoundAddresses {
     if (other != nullptr)
       place.refuse(fmt::format("{} is already used by {}; choose another address", address.text(), *other));
     owners_.emplace(canonical(address), name);
-    under_wildcard_.emplace(wildcard_of(address), name);
+    for (const std::string& wildcard : wildcards_of(address)) under_wildcard_.emplace(wildcard, name);
   }
 
  private:

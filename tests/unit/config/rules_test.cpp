@@ -102,7 +102,7 @@ TEST(Rules, Listeners) {
   EXPECT_THAT(refusal(Sketch{.listener = "listen: 'localhost:1', allow_commands: [CONFIG]",
                              .route = "pool: memcached"}),
               HasSubstr("is for Redis"));
-  for (const std::string address : {"localhost:6380", "0.0.0.0:6380"}) {
+  for (const std::string address : {"localhost:6380", "0.0.0.0:6380", "[::]:6380"}) {
     EXPECT_THAT(refusal(Sketch{.rest = "admin: {listen: '" + address + "'}"}),
                 HasSubstr("already used by listener \"app\""));
   }
