@@ -1,5 +1,6 @@
 #include "proxy/net/dialer.h"
 
+#include <algorithm>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 
@@ -73,6 +74,9 @@ void Dialer::connect_waiting(Host& host) const {
     if (endpoints.empty()) {
       stream.fail(routing::Fault::connect, "has no address: " + host.answer->error);
     } else {
+      stream.hosts_first = host.first;
+      stream.first = *host.first % endpoints.size();
+      std::ranges::rotate(endpoints, endpoints.begin() + static_cast<std::ptrdiff_t>(stream.first));
       stream.connect(std::move(endpoints), dead_peer_);
     }
   }

@@ -27,11 +27,19 @@ class Dialer final : public pipeline::Network {
  private:
   struct NamedStream final : SocketStream {
     NamedStream(EventLoop& loop, std::uint16_t its_port) : SocketStream(loop), port(its_port) {}
+    // One that is given up while it connects may have met an address that never answers.
+    ~NamedStream() override {
+      if (connecting()) *hosts_first = first + 1;
+    }
+
     std::uint16_t port;
+    std::size_t first = 0;
+    std::shared_ptr<std::size_t> hosts_first;
     routing::ListHook hook;
   };
   struct Host {
     std::optional<DnsAnswer<Ip>> answer;
+    std::shared_ptr<std::size_t> first = std::make_shared<std::size_t>(0);  // of the addresses, to be tried
     routing::List<NamedStream, &NamedStream::hook> waiting;
   };
 

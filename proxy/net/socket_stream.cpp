@@ -50,6 +50,7 @@ struct SocketStream::Socket {
   }
 
   static void report_connected(const Pointer& self) {
+    self->connecting = false;
     self->loop.post([self] {
       if (self->events != nullptr) self->events->on_writable();
     });
@@ -98,6 +99,7 @@ struct SocketStream::Socket {
   Watched watched;
   pipeline::StreamEvents* events = nullptr;
   std::unique_ptr<pipeline::Failure> failure;
+  bool connecting = false;
   bool awaiting_read = false;
   bool awaiting_write = false;
 };
@@ -114,8 +116,11 @@ SocketStream::~SocketStream() {
 }
 
 void SocketStream::connect(std::vector<Endpoint> endpoints, Duration dead_peer) {
+  socket_->connecting = true;
   Socket::connect_next(socket_, std::move(endpoints), dead_peer, EHOSTUNREACH);
 }
+
+bool SocketStream::connecting() const { return socket_->connecting; }
 
 void SocketStream::fail(routing::Fault fault, std::string reason) {
   socket_->set_failure(fault, std::move(reason));

@@ -24,6 +24,7 @@ class SocketStream : public pipeline::Stream, public memory::Pooled {
   // Tries each endpoint in turn, then fires `on_writable`.
   void connect(std::vector<Endpoint> endpoints, Duration dead_peer);
   void fail(routing::Fault fault, std::string reason);
+  [[nodiscard]] bool connecting() const;
 
   void deliver_to(pipeline::StreamEvents& events) override;
   pipeline::Transfer read(std::span<char> room) override;

@@ -2,6 +2,7 @@
 
 import os
 import random
+import socket
 import subprocess
 
 import pytest
@@ -185,6 +186,21 @@ def test_an_srv_member_keeps_its_keys_when_its_address_changes(lab):
     dns.serve(*members, host("a.test", "127.0.0.4"), host("b.test", "127.0.0.3"))
     wait_until(lambda: fill(proxy) and keys_of(servers["127.0.0.4"]) == keys_of_a, "the keys of a.test to move")
     assert keys_of_a and keys_of(servers["127.0.0.3"]) == keys_of_b
+
+
+def test_a_name_whose_first_address_never_answers_is_reached_at_the_second(lab):
+    port = free_port()
+    lab.process("second", ["redis-server", "--bind", "127.0.0.3", "--port", port, "--save", ""], [f"127.0.0.3:{port}"])
+    # With its backlog full, a listener drops every further attempt.
+    with socket.create_server(("127.0.0.2", port), backlog=0) as hole, socket.create_connection(hole.getsockname()):
+        dns = Nameserver(lab).serve(srv("a.test", port), host("a.test", "127.0.0.2"), host("a.test", "127.0.0.3"))
+        route_table = discovering(dns, srv=SERVICE)
+        route_table["pools"]["main"]["timeout"] = "200ms"
+        proxy = lab.proxy(route_table)
+        await_servers(proxy, 1)
+        client = proxy.connect()
+        wait_until(lambda: client.call("SET", "key", "value") == "OK", "the second address to be tried")
+        assert proxy.metric("sluice_server_faults_total", cause="timeout") > 0
 
 
 def test_an_answer_too_large_for_udp_is_taken_whole(lab):
