@@ -175,7 +175,7 @@ struct Failover {
 
 struct Replicas {
   std::vector<std::string> pools;  // after the route's own
-  std::string home;                // where updates run; the route's own pool when empty
+  std::string home;                // where updates run; the first by name when empty
   bool operator==(const Replicas&) const = default;
 };
 
