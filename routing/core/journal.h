@@ -3,7 +3,6 @@
 #pragma once
 
 #include <atomic>
-#include <boost/unordered/unordered_map.hpp>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -11,6 +10,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace sluice::routing {
@@ -80,7 +80,8 @@ class Journal {
   struct Hash {
     std::size_t operator()(const JournalKey& key) const;
   };
-  using Keys = boost::unordered_map<JournalKey, Mark, Hash>;
+  // Not Boost's: optimised by g++ 12, its `begin` can find a map empty that is not.
+  using Keys = std::unordered_map<JournalKey, Mark, Hash>;
 
   Keys::iterator insert(JournalKey key);
 
