@@ -1,4 +1,5 @@
 # The demo's route table. The tour fills in the addresses; edit its copy and Sluice reloads it.
+state_dir: state
 admin: {listen: "$admin", show_keys: true}
 
 pools:
