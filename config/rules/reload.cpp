@@ -57,8 +57,8 @@ void check_prefix_moves(const Table& running, const Listener& before, const Tabl
     if (data == Data::cache || is_only_renamed(source, next.pools.find(to)->second)) continue;
     mistakes.push_back(
         fmt::format("listeners.{}.routes: the change would look in pool {} for keys under \"{}\" that pool "
-                    "{} holds; set `data: "
-                    "cache` on that pool if it can lose keys, or move the data and restart",
+                    "{} holds; set `data: cache` on that pool if it can lose keys, or move the data and "
+                    "restart",
                     after.name, to, printable(prefix), from));
   }
 }
@@ -105,9 +105,8 @@ void check_reload(const Table& running, const Table& next) {
     if (pool.data == Data::cache || before == running.pools.end() || keeps_placement(before->second, pool))
       continue;
     mistakes.push_back(
-        fmt::format("pools.{}: the change would move keys to servers that do not hold them; set `data: "
-                    "cache` on the pool if it "
-                    "can lose keys, or move the data and restart",
+        fmt::format("pools.{}: the change would move keys to servers that do not hold them; "
+                    "set `data: cache` on the pool if it can lose keys, or move the data and restart",
                     name));
   }
   for (const Listener& before : running.listeners) {
