@@ -181,7 +181,9 @@ Type<std::string> some_text() {
 Type<std::string> host_name() {
   return scalar<std::string>("a host name", "a name with no port, such as cache.example.com",
                              any_text().schema, [](std::string_view text) {
-                               return is_word(text, "-_.") ? std::optional<std::string>(text) : std::nullopt;
+                               // To OpenSSL, a leading dot would stand for every name under the rest.
+                               const bool is_name = is_word(text, "-_.") && !text.starts_with('.');
+                               return is_name ? std::optional<std::string>(text) : std::nullopt;
                              });
 }
 

@@ -40,7 +40,7 @@ std::unique_ptr<pipeline::Stream> Dialer::connect(const config::Address& address
   return stream;
 }
 
-std::unique_ptr<pipeline::Stream> Dialer::open_socket(const config::Address& address) {
+std::unique_ptr<SocketStream> Dialer::open_socket(const config::Address& address) {
   const std::optional<Ip> ip = parse_ip(address.host);
   if (ip || address.is_unix()) {
     auto stream = std::make_unique<SocketStream>(loop_);

@@ -43,7 +43,7 @@ class Dialer final : public pipeline::Network {
     routing::List<NamedStream, &NamedStream::hook> waiting;
   };
 
-  std::unique_ptr<pipeline::Stream> open_socket(const config::Address& address);
+  std::unique_ptr<SocketStream> open_socket(const config::Address& address);
   void learn(const std::string& name, const std::optional<DnsAnswer<Ip>>& answer);
   void connect_waiting(Host& host) const;
 

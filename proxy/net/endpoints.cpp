@@ -5,9 +5,9 @@
 #include <boost/asio/local/stream_protocol.hpp>
 #include <system_error>
 
-#include "proxy/net/socket_stream.h"
-
 namespace sluice::net {
+
+namespace asio = boost::asio;
 
 std::vector<Endpoint> endpoints_of(const config::Address& address, const std::string& failure) {
   if (address.is_unix()) return {asio::local::stream_protocol::endpoint(address.path)};

@@ -9,8 +9,9 @@
 
 namespace sluice::net {
 
+using Endpoint = boost::asio::generic::stream_protocol::endpoint;
+
 // At least one, and none twice. Throws std::system_error, led by `failure`, when the name does not resolve.
-std::vector<boost::asio::generic::stream_protocol::endpoint> endpoints_of(const config::Address& address,
-                                                                          const std::string& failure);
+std::vector<Endpoint> endpoints_of(const config::Address& address, const std::string& failure);
 
 }  // namespace sluice::net

@@ -122,6 +122,11 @@ void SocketStream::connect(std::vector<Endpoint> endpoints, Duration dead_peer) 
 
 bool SocketStream::connecting() const { return socket_->connecting; }
 
+void SocketStream::acknowledge_now() {
+  const int on = 1;
+  ::setsockopt(socket_->watched.native_handle(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+}
+
 void SocketStream::fail(routing::Fault fault, std::string reason) {
   socket_->set_failure(fault, std::move(reason));
   Socket::report_connected(socket_);

@@ -2,18 +2,16 @@
 // so an idle connection needs no buffer.
 #pragma once
 
-#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/smart_ptr/local_shared_ptr.hpp>
 #include <vector>
 
+#include "proxy/net/endpoints.h"
 #include "proxy/net/event_loop.h"
 #include "proxy/pipeline/stream.h"
 #include "routing/core/descriptor.h"
 #include "routing/core/memory.h"
 
 namespace sluice::net {
-
-using Endpoint = asio::generic::stream_protocol::endpoint;
 
 class SocketStream : public pipeline::Stream, public memory::Pooled {
  public:
@@ -25,6 +23,8 @@ class SocketStream : public pipeline::Stream, public memory::Pooled {
   void connect(std::vector<Endpoint> endpoints, Duration dead_peer);
   void fail(routing::Fault fault, std::string reason);
   [[nodiscard]] bool connecting() const;
+  // Sends the ACK that the kernel is keeping back to go with a reply.
+  void acknowledge_now();
 
   void deliver_to(pipeline::StreamEvents& events) override;
   pipeline::Transfer read(std::span<char> room) override;

@@ -137,7 +137,8 @@ class WebConnection final : pipeline::StreamEvents, routing::Timer {
       if (error != http::error::need_more) continue;
       error = {};
       const Transfer::Status status = co_await read_more(input);
-      if (status == Transfer::Status::ended && parser.is_header_done()) {
+      // A body with no stated length is whole only if the connection ended as its sender meant it to.
+      if (status == Transfer::Status::ended && stream_->failure() == nullptr && parser.is_header_done()) {
         parser.put_eof(error);
       } else if (status != Transfer::Status::moved) {
         error = http::error::partial_message;

@@ -34,15 +34,14 @@ void WorkerThread::install(std::shared_ptr<const routing::Plan> plan, std::share
 }
 
 void WorkerThread::adopt(const config::Listener& listener, Descriptor socket) {
-  std::unique_ptr<pipeline::Stream> stream = std::make_unique<SocketStream>(loop_, std::move(socket));
+  auto plain = std::make_unique<SocketStream>(loop_, std::move(socket));
   // A newer table may have been installed since the client was accepted.
   const routing::ListenerRoutes* newest = worker_->router().listener(listener.listen);
-  if (newest != nullptr && newest->settings().tls) {
-    constexpr Duration time_for_handshake = 5s;
-    stream = secure(loop_, std::move(stream), contexts_->for_client(*newest->settings().tls),
-                    std::min<Duration>(time_for_handshake, worker_->plan().table->limits.dead_peer));
-  }
-  worker_->adopt(listener.listen, std::move(stream));
+  if (newest == nullptr || !newest->settings().tls) return worker_->adopt(listener.listen, std::move(plain));
+  constexpr Duration time_for_handshake = 5s;
+  const auto patience = std::min<Duration>(time_for_handshake, worker_->plan().table->limits.dead_peer);
+  worker_->adopt(listener.listen,
+                 secure(loop_, std::move(plain), contexts_->for_client(*newest->settings().tls), patience));
 }
 
 }  // namespace sluice::net

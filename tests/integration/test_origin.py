@@ -29,19 +29,24 @@ class Handler(http.server.BaseHTTPRequestHandler):
         site.open.wait()
         with contextlib.suppress(OSError):
             self.wfile.write(site.answers.get(self.path, usual))
+            if self.path in site.ending_tls:
+                self.connection.unwrap()
         self.close_connection = self.path in site.answers
 
 
 class Site(http.server.ThreadingHTTPServer):
     """Answers COUNT:PATH, or the raw bytes in `answers`, while `open` is set."""
 
-    def __init__(self, lab, context=None):
+    def __init__(self, lab, authority=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.paths, self.peers, self.answers, self.open = [], set(), {}, threading.Event()
+        self.ending_tls = set()  # the paths whose answer is followed by a closing alert
         self.open.set()
-        if context:
+        if authority:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(authority.cert, authority.key)
             self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.url = f"http{'s' if context else ''}://127.0.0.1:{self.server_port}/{{key}}"
+        self.url = f"http{'s' if authority else ''}://127.0.0.1:{self.server_port}/{{key}}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
         for ending in (self.server_close, self.shutdown, self.open.set):
             lab.callback(ending)
@@ -135,15 +140,26 @@ def test_a_silent_origin_times_out_and_does_not_hold_up_a_shutdown(lab):
 
 def test_https_checks_the_certificate(lab):
     authority = Authority(lab.directory)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(authority.cert, authority.key)
-    site = Site(lab, context)
+    site = Site(lab, authority)
     site.answers["/large"] = OK + b"Content-Length: 100000\r\n\r\n" + bytes(100000)
     client = read_through(lab, "redis", site, ca=authority.ca)[0].connect()
     assert [client.get(name) for name in ("a", "b", "large")] == [b"1:/a", b"2:/b", bytes(100000)]
     doubter = read_through(lab, "redis", site)[0]
     assert "certificate" in str(outcome(doubter.connect().get, "a"))
     assert effect(doubter, "origin", "failed") == 1
+
+
+def test_an_https_body_of_no_stated_length_counts_only_if_tls_was_ended(lab):
+    authority = Authority(lab.directory)
+    site = Site(lab, authority)
+    site.answers.update({"/whole": OK + b"\r\nall of it", "/cut": OK + b"\r\nhalf of"})
+    site.ending_tls.add("/whole")
+    proxy, direct = read_through(lab, "redis", site, ca=authority.ca)
+    client = proxy.connect()
+    assert client.get("whole") == b"all of it"
+    with pytest.raises(CacheError, match="without ending TLS"):
+        client.get("cut")
+    assert direct.get("cut") is None
 
 
 def test_a_busy_key_is_loaded_again_before_it_expires(lab, protocol):

@@ -6,9 +6,11 @@ import shutil
 import socket
 import ssl
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
-from harness import CacheError, Endpoint, History, resp, run_sluice, table, wait_until
+from harness import PATIENCE, CacheError, Endpoint, History, resp, run_sluice, table, wait_until
 from harness.dns import Nameserver
 from harness.process import open_socket
 from harness.tls import Authority
@@ -41,8 +43,9 @@ def test_values_of_every_size_cross_tls_on_both_sides(lab, protocol, ours, versi
     assert proxy.metric("sluice_server_faults_total") == proxy.metric("sluice_clients_dropped_total") == 0
 
 
-def test_requests_that_arrive_with_the_handshake_are_all_served(lab, ours):
-    """Before it has logged in a client is read in small pieces, so OpenSSL is left holding the rest."""
+@pytest.mark.parametrize("pings", [1, 3000])
+def test_requests_that_arrive_with_the_handshake_are_all_served(lab, ours, pings):
+    """OpenSSL is left holding them, and no further bytes come to say so."""
     proxy = lab.proxy(table([lab.server("redis")], listener={"tls": ours.identity, "auth": {"password": "word"}}))
     incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
     session = ours.context().wrap_bio(incoming, outgoing, server_hostname="localhost")
@@ -57,13 +60,55 @@ def test_requests_that_arrive_with_the_handshake_are_all_served(lab, ours):
                     incoming.write(plain.recv(65536) or pytest.fail("closed"))
 
         exchange(session.do_handshake)
-        session.write(resp("AUTH", "word") + resp("PING") * 3000)
+        session.write(resp("AUTH", "word") + resp("PING") * pings)
+        plain.sendall(outgoing.read())
+        replies, expected = b"", b"+OK\r\n" + b"+PONG\r\n" * pings
+        while len(replies) < len(expected):
+            replies += exchange(session.read) or pytest.fail("closed")
+        assert replies == expected
+
+        session.write(resp("PING"))
         plain.sendall(outgoing.read())
         plain.shutdown(socket.SHUT_WR)
-        replies = b""
-        while piece := exchange(session.read):
-            replies += piece
-    assert replies == b"+OK\r\n" + b"+PONG\r\n" * 3000
+        assert [exchange(session.read), exchange(session.read)] == [b"+PONG\r\n", b""]
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_client_that_tries_to_resume_is_verified_afresh(lab, ours, version):
+    proxy = lab.proxy(table([lab.server("redis")], listener={"tls": ours.mutual}))
+    context, session = ours.context(ours, version), None
+    for _ in range(2):
+        with context.wrap_socket(open_socket(proxy.address), server_hostname="localhost", session=session) as secured:
+            secured.sendall(resp("PING"))
+            assert secured.recv(100) == b"+PONG\r\n" and not secured.session_reused
+            session = secured.session
+
+
+def test_a_first_request_does_not_wait_for_a_delayed_ack(lab, ours):
+    """The client leaves Nagle's algorithm on, and Linux delays an ACK by at least 40 ms."""
+    proxy = lab.proxy(table([lab.server("redis")], listener={"tls": ours.identity}))
+
+    def first_request_seconds():
+        plain = socket.create_connection(("127.0.0.1", proxy.port), PATIENCE)
+        with ours.context().wrap_socket(plain, server_hostname="localhost") as secured:
+            start = time.monotonic()
+            secured.sendall(resp("PING"))
+            assert secured.recv(100) == b"+PONG\r\n"
+            return time.monotonic() - start
+
+    assert any(first_request_seconds() < 0.02 for _ in range(50))
+
+
+def test_a_system_that_demands_a_newer_version_is_obeyed(lab, ours):
+    settings = lab.directory / "openssl.cnf"
+    settings.write_text("openssl_conf = all\n[all]\nssl_conf = tls\n[tls]\nsystem_default = strict\n"
+                        "[strict]\nMinProtocol = TLSv1.3\n")
+    proxy = lab.proxy(table([lab.server("redis")], listener={"tls": ours.identity}),
+                      env={**os.environ, "OPENSSL_CONF": str(settings)})
+    with pytest.raises(ssl.SSLError, match="PROTOCOL_VERSION"):
+        ours.connect(proxy, version=ssl.TLSVersion.TLSv1_2)
+    with ours.connect(proxy) as client:
+        assert client.ping()
 
 
 def test_a_blocked_client_that_leaves_takes_nothing_from_a_tls_server(lab, ours):
@@ -84,7 +129,7 @@ def test_a_blocked_client_that_leaves_takes_nothing_from_a_tls_server(lab, ours)
 def test_a_server_that_fails_verification_is_logged_once_and_only_probed(lab, ours, theirs, mistake, reason):
     relay = lab.relay(theirs.server(lab, "redis"))
     tls = {"ca": {**ours.mutual, "server_name": "localhost"}, "system roots": True,
-           "name": {**theirs.mutual, "server_name": "other.test"}, "address": theirs.mutual}[mistake]
+           "name": {**theirs.mutual, "server_name": "127.0.0.1.other.test"}, "address": theirs.mutual}[mistake]
     proxy = lab.proxy(table([relay], pool={"tls": tls, "health": {"probe_every": "1h"}}))
     client = proxy.connect()
     with pytest.raises(CacheError, match=reason):
@@ -116,6 +161,21 @@ def test_a_discovered_server_is_verified_by_its_name_and_not_its_address(lab, tm
     proxy = lab.proxy(route_table)
     wait_until(lambda: proxy.metric("sluice_pool_servers"), "discovery")
     assert proxy.connect().get("key") is None
+
+
+def test_intermediates_are_sent_and_may_be_trusted_alone(lab):
+    root, middle, leaf, chain = (str(lab.directory / name) for name in ("root", "middle", "leaf", "chain"))
+    for file, signer in [(root, None), (middle, root), (leaf, middle)]:
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={Path(file).name}",
+                        "-out", file, "-keyout", f"{file}.key",
+                        *(["-CA", signer, "-CAkey", f"{signer}.key"] if signer else [])],
+                       check=True, capture_output=True)
+    Path(chain).write_text(Path(leaf).read_text() + Path(middle).read_text())
+    identity = {"cert": chain, "key": f"{leaf}.key"}
+    inner = lab.proxy(table([lab.server("redis")], listener={"tls": {**identity, "ca": root}}))
+    for ca in (root, middle):
+        outer = lab.proxy(table([inner], pool={"tls": {**identity, "ca": ca, "server_name": "leaf"}}))
+        assert outer.connect().get("key") is None
 
 
 def test_a_server_that_wants_a_certificate_says_so(lab, protocol, ours):

@@ -29,7 +29,9 @@ X509_STORE* system_roots() {
 }
 
 void tune_context(SSL_CTX* context) {
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  // The system's openssl.cnf may have asked for more.
+  if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   // Connections are long-lived, so resuming them would save little, and it would skip verification.
   ::SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

@@ -69,7 +69,7 @@ class TlsStream final : public Stream,
                         routing::Deferred,
                         routing::Timer {
  public:
-  TlsStream(routing::Loop& loop, std::unique_ptr<Stream> plain, TlsSession session,
+  TlsStream(routing::Loop& loop, std::unique_ptr<SocketStream> plain, TlsSession session,
             std::optional<Duration> patience)
       : loop_(loop), plain_(std::move(plain)), session_(std::move(session)), wants_write_(!accepting()) {
     BIO* transport = ::BIO_new(transport_method());
@@ -146,7 +146,9 @@ class TlsStream final : public Stream,
 
   [[nodiscard]] bool delivered() const override { return encrypted_.empty() && plain_->delivered(); }
   [[nodiscard]] const Failure* failure() const override {
-    return failure_ ? failure_.get() : plain_->failure();
+    static const Failure cut_off{routing::Fault::closed, "closed the connection without ending TLS"};
+    if (failure_) return failure_.get();
+    return cut_off_ ? &cut_off : plain_->failure();
   }
   [[nodiscard]] std::string peer() const override { return plain_->peer(); }
 
@@ -189,6 +191,8 @@ class TlsStream final : public Stream,
     // After a short read another would only be told to wait.
     reads_left_ = transfer.bytes < room.size() ? 0 : reads_left_ - 1;
     if (transfer.status == Status::ended || transfer.status == Status::failed) end_ = transfer.status;
+    // After a closing alert OpenSSL asks for no more.
+    cut_off_ = transfer.status == Status::ended;
     return transfer.bytes;
   }
 
@@ -241,7 +245,8 @@ class TlsStream final : public Stream,
     }
     reads_left_ = 1;
     const int result = ::SSL_do_handshake(session_.get());
-    if (result != 1) note_stop(result);
+    // An error that OpenSSL got over would be blamed on this thread's next call, on any connection.
+    result == 1 ? ::ERR_clear_error() : note_stop(result);
     const Status sent = encrypted_.write_to(*plain_).status;
     if (sent == Status::failed) end_ = sent;
     if (end_ != Status::moved) {
@@ -257,6 +262,9 @@ class TlsStream final : public Stream,
   void end_handshake() {
     handshaking_ = false;
     cancel_timer();
+    // With no ticket to send, nothing answers a TLS 1.3 client's last message, and Nagle's algorithm would
+    // hold its first request until the delayed ACK.
+    plain_->acknowledge_now();
     buffered_ = ::SSL_has_pending(session_.get()) == 1;
     if (wants_read_) await_readable();
     on_writable();
@@ -281,7 +289,7 @@ class TlsStream final : public Stream,
   void run_deferred() override { on_readable(); }
 
   routing::Loop& loop_;
-  std::unique_ptr<Stream> plain_;
+  std::unique_ptr<SocketStream> plain_;
   TlsSession session_;
   StreamEvents* events_ = nullptr;
   pipeline::Output encrypted_;
@@ -293,12 +301,13 @@ class TlsStream final : public Stream,
   bool wants_read_ = false;
   bool wants_write_;
   bool buffered_ = false;  // OpenSSL holds input that no event will announce
+  bool cut_off_ = false;   // the input ended with no closing alert
   bool silent_ = false;    // no closing alert is to be sent
 };
 
 }  // namespace
 
-std::unique_ptr<Stream> secure(routing::Loop& loop, std::unique_ptr<Stream> plain, TlsSession session,
+std::unique_ptr<Stream> secure(routing::Loop& loop, std::unique_ptr<SocketStream> plain, TlsSession session,
                                std::optional<Duration> patience) {
   return std::make_unique<TlsStream>(loop, std::move(plain), std::move(session), patience);
 }

@@ -42,6 +42,7 @@ TEST(Mistakes, InValues) {
            {"timeout: '${PORT'", "write $${"},
            {"auth: {password: '${SECRET:-${PORT}}'}", "cannot hold another"},
            {"tls: {ca: missing.pem}", "tls.ca: cannot read the file: No such file"},
+           {"tls: {server_name: .example.com}", "is not a host name"},
            {"auth: {user: u}", "exactly one of `password`, `password_file`"},
            {"auth: {password: '${EMPTY}'}", "password: is empty"},
            {"auth: false", "auth: found a single value"}}) {
