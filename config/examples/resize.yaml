@@ -1,6 +1,8 @@
 # yaml-language-server: $schema=../sluice.schema.json
 # Add or remove a server and save: for ten minutes a moved key is fetched from its old server. Names keep
 # a server's keys with it when only its address changes.
+state_dir: /var/lib/sluice  # so that a restart does not end the window
+
 pools:
   main:
     protocol: redis

@@ -1,5 +1,7 @@
 # yaml-language-server: $schema=../sluice.schema.json
 # A full copy in each of two zones. Every proxy writes both, and reads its own zone while that is healthy.
+state_dir: /var/lib/sluice  # so that writes that a zone missed outlast a restart
+
 x-zone: &zone
   protocol: redis
   data: cache

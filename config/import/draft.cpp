@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <boost/json/serialize.hpp>
 #include <cctype>
+#include <tuple>
 
 #include "config/load.h"
 #include "config/reader/type.h"
+#include "config/state_warning.h"
 #include "config/text.h"
 
 namespace sluice::config {
@@ -78,9 +80,13 @@ std::string Draft::yaml() const {
   return std::string(out.c_str()) + '\n';
 }
 
+Table Draft::table() const {
+  return load_text(yaml(), "", [](const char* /*name*/) { return "to be set"; });
+}
+
 std::string Draft::refusal() const {
   try {
-    load_text(yaml(), "", [](const char* /*name*/) { return "to be set"; });
+    std::ignore = table();
     return {};
   } catch (const Error& error) {
     // The first mistake, without its line in a text that nobody has seen.
@@ -90,13 +96,14 @@ std::string Draft::refusal() const {
   }
 }
 
-Imported Draft::finish(const std::string& path) const {
+Imported Draft::finish(const std::string& path) {
   if (const auto reason = listeners.empty() ? "nothing in it can be carried over" : refusal();
       !reason.empty()) {
     auto lines = notes_;
     lines.push_back(fmt::format("{}: cannot be imported: {}", printable(path), reason));
     throw Error(fmt::to_string(fmt::join(lines, "\n")));
   }
+  if (const auto warning = state_warning(table())) note("", *warning);
   std::string comments;
   for (const auto& line : notes_) comments += fmt::format("# {}\n", line);
   return {comments + yaml(), notes_};

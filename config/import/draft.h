@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "config/import/import.h"
+#include "config/table.h"
 
 namespace sluice::config {
 
@@ -27,10 +28,11 @@ class Draft {
   // Why the loader would refuse the table; empty when it would not.
   [[nodiscard]] std::string refusal() const;
   // Throws Error, with the notes, unless the table loads.
-  [[nodiscard]] Imported finish(const std::string& path) const;
+  [[nodiscard]] Imported finish(const std::string& path);
 
  private:
   [[nodiscard]] std::string yaml() const;
+  [[nodiscard]] Table table() const;
 
   std::set<std::string> names_;
   std::set<std::string> noted_;

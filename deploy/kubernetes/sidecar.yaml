@@ -7,6 +7,9 @@ metadata:
 data:
   sluice.yaml: |
     workers: 1
+    # An emptyDir: it outlasts a crash of the proxy, but not the pod. With failover, replicas, warm_up or
+    # resize_window, a pod that goes during an outage takes its journal along, and a server can come back with
+    # older values. For those, give it a volume that lasts, or use a shared tier.
     state_dir: /var/lib/sluice
     admin: {listen: "0.0.0.0:9150"}
     shutdown: {grace: 5s}

@@ -2,7 +2,7 @@
 #   Check it:  sluice check /etc/sluice/sluice.yaml
 #   Start:     systemctl enable --now sluice
 #   Watch:     sluice top
-state_dir: /var/lib/sluice
+state_dir: /var/lib/sluice  # keep this line: journals and resize windows outlast a restart there
 admin: {listen: "127.0.0.1:9150"}
 
 pools:

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/load.h"
+#include "config/state_warning.h"
 #include "config/text.h"
 #include "proxy/net/tls/tls_contexts.h"
 #include "routing/algorithms/placement.h"
@@ -41,6 +42,8 @@ void check(const std::string& file) {
   const auto name = config::printable(file);
   for (const auto& entry : table.pools) warn_of_idle_servers(name, entry.second);
   for (const auto& listener : table.listeners) warn_of_literal_stars(name, listener);
+  if (const auto warning = config::state_warning(table))
+    fmt::print(stderr, "{}: warning: {}\n", name, *warning);
   std::size_t routes = 0;
   for (const auto& listener : table.listeners) routes += listener.routes.size();
   fmt::print("{}: ok ({}, {}, {})\n", name, counted(table.pools.size(), "pool"),

@@ -88,6 +88,7 @@ class Service::Control final : routing::Timer {
     contexts_ = std::move(contexts);
     install(std::move(plan));
     sources_.follow(*table);
+    warn_of_unkept_state(*table);
   }
 
   std::shared_ptr<const routing::Plan> plan_for(const TablePointer& table) {

@@ -1,8 +1,13 @@
 #include "proxy/net/warnings.h"
 
+#include "config/state_warning.h"
 #include "routing/core/log.h"
 
 namespace sluice::net {
+
+void warn_of_unkept_state(const config::Table& table) {
+  if (const auto warning = config::state_warning(table)) log::warn("{}", *warning);
+}
 
 void warn_of_moved_keys(const routing::Plan& before, const routing::Plan& after) {
   for (const auto& [name, pool] : after.pools) {

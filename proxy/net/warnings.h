@@ -5,6 +5,7 @@
 
 namespace sluice::net {
 
+void warn_of_unkept_state(const config::Table& table);
 void warn_of_moved_keys(const routing::Plan& before, const routing::Plan& after);
 void warn_of_fixed_settings(const config::Table& started, const config::Table& next);
 // As the proxy stops.

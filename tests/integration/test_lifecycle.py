@@ -5,7 +5,7 @@ import time
 
 import pytest
 import yaml
-from harness import PATIENCE, History, free_port, pool_of, table, wait_until
+from harness import PATIENCE, History, free_port, pool_of, run_sluice, table, wait_until
 from outages import GutterSetup
 
 CACHE = {"data": "cache"}
@@ -165,6 +165,17 @@ def test_a_bad_table_leaves_the_old_one_serving(lab):
         assert proxy.metric("sluice_config_last_reload_successful") == 0 and proxy.admin("/readyz")[0] == 200
     proxy.rewrite(good)
     wait_until(lambda: proxy.metric("sluice_config_last_reload_successful") == 1, "the mended table")
+
+
+def test_a_journal_that_a_restart_would_lose_is_warned_of(lab):
+    fleet, warning = [lab.server("memcached")], "routes[0].failover: with no `state_dir`"
+    proxy = lab.proxy(table(fleet))
+    assert "state_dir" not in proxy.log()
+    proxy.reload(table(fleet, route={"failover": {}}))
+    assert warning in proxy.log()
+    assert warning in lab.proxy(table(fleet, route={"failover": {}})).log()
+    checked = run_sluice("check", proxy.file)
+    assert checked.returncode == 0 and warning in checked.stderr
 
 
 def test_what_needs_a_restart_says_so_and_the_rest_applies(lab):

@@ -64,7 +64,7 @@ TEST(ImportMcrouter, CarriesTheCommonRoutesOver) {
             (std::vector<Server>{{{"10.0.0.1", 11211}}, {{"10.0.0.2", 11211}}}));
   EXPECT_EQ(table.pools.at("main").timeout, 200ms);
   for (const auto* part : {"KEYS WILL MOVE", "keep_routing_prefix", "failover_errors", "index_range",
-                           "NullRoute", "LatestRoute"}) {
+                           "NullRoute", "LatestRoute", "set `state_dir`"}) {
     EXPECT_THAT(imported.notes, Contains(HasSubstr(part)));
   }
 }

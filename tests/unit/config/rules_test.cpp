@@ -1,4 +1,5 @@
 // Tables that are well formed but could not keep the promises.
+#include "config/state_warning.h"
 #include "tests/unit/config/tables.h"
 
 namespace sluice::config {
@@ -157,6 +158,19 @@ TEST(Rules, AReloadMovesOnlyTheKeysOfACache) {
   EXPECT_EQ(reload_refusal(two, "servers: ['b:1', 'a:1'], timeout: 5s"), "");
   EXPECT_EQ(reload_refusal(two, "servers: ['a:1', {address: 'c:1', name: 'b:1'}]"), "");
   EXPECT_EQ(reload_refusal("cluster: ['a:1']", "cluster: ['b:1']"), "");
+}
+
+TEST(Rules, WhatARestartWouldForgetDrawsAWarningWithoutStateDir) {
+  for (auto [key, sketch] : std::map<std::string, Sketch>{
+           {"listeners.app.routes[0].failover: ", {.route = "pool: main, failover: {}"}},
+           {"listeners.app.routes[0].replicas: ", {.route = "pool: main, replicas: {pools: [spare]}"}},
+           {"listeners.app.routes[0].warm_up: ", {.route = "pool: main, warm_up: {from: spare}"}},
+           {"pools.main.resize_window: ", pool_with("data: cache, resize_window: 1m")}}) {
+    EXPECT_THAT(state_warning(loaded(sketch)).value_or(""), StartsWith(key));
+    sketch.rest = "state_dir: /state";
+    EXPECT_EQ(state_warning(loaded(sketch)), std::nullopt);
+  }
+  EXPECT_EQ(state_warning(loaded(Sketch{.route = "pool: main, coalesce: {}, hot_keys: {}"})), std::nullopt);
 }
 
 TEST(Rules, AReloadTakesAPrefixOnlyFromACache) {
