@@ -27,7 +27,7 @@ std::size_t Journal::total_bytes() { return static_cast<std::size_t>(journal_byt
 
 Journal::Journal(const std::function<std::unique_ptr<JournalStore>()>& open) : store_(open()) {
   if (!store_) return;
-  store_->read_all([this](JournalKey key) {
+  store_->read_all(JournalStore::TornTail::drop, [this](JournalKey key) {
     ++stored_records_;
     if (!keys_.contains(key)) insert(std::move(key))->second.stored = true;
   });
@@ -117,8 +117,11 @@ void Journal::sync() {
 }
 
 void Journal::add_abandoned(std::string connection) {
+  constexpr std::size_t most_abandoned = 256;
   const std::scoped_lock lock(mutex_);
   abandoned_.push_back(std::move(connection));
+  // Only a replay empties the list, and none may come. One nameless entry stands for all the oldest.
+  if (abandoned_.size() > most_abandoned) abandoned_.erase(abandoned_.begin())->clear();
 }
 
 std::vector<std::string> Journal::abandoned() const {

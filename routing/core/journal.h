@@ -24,8 +24,12 @@ struct JournalKey {
 // Where a journal outlives the process.
 class JournalStore {
  public:
+  // A crash can tear the last record of a store that is appended to. In any other, that is damage.
+  enum class TornTail : std::uint8_t { drop, refuse };
+
   virtual ~JournalStore() = default;
-  virtual void read_all(const std::function<void(JournalKey)>& take) = 0;
+  // Throws when the store is damaged.
+  virtual void read_all(TornTail torn_tail, const std::function<void(JournalKey)>& take) = 0;
   // False when the key could not be written.
   virtual bool append(const JournalKey& key) = 0;
   // Keeps these keys alone. On failure the old content stays, which is safe: it holds them all.

@@ -42,7 +42,7 @@ class JournalFile final : public JournalStore {
  public:
   explicit JournalFile(fs::path path) : path_(std::move(path)) {}
 
-  void read_all(const std::function<void(JournalKey)>& take) override {
+  void read_all(TornTail torn_tail, const std::function<void(JournalKey)>& take) override {
     if (!fs::exists(path_)) return;
     try {
       std::string content(fs::file_size(path_), '\0');
@@ -50,11 +50,12 @@ class JournalFile final : public JournalStore {
         throw std::system_error(errno, std::generic_category());
       }
       size_ = journal_format::decode(content, take);
+      const bool torn = size_ != content.size() || size_ <= journal_format::header.size();
+      if (torn && torn_tail == TornTail::refuse) throw std::runtime_error("its end is damaged or missing");
     } catch (const std::runtime_error& error) {
       throw std::runtime_error(
           fmt::format("cannot read the journal {}: {}; empty the servers that it is about, which may hold "
-                      "old values, then "
-                      "delete the file",
+                      "old values, then delete the file",
                       path_.string(), error.what()));
     }
   }
@@ -87,6 +88,7 @@ class JournalFile final : public JournalStore {
     }
     file_ = Descriptor();
     size_ = content.size();
+    unsynced_ = true;  // the directory has changed
     return true;
   }
 

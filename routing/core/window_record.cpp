@@ -46,7 +46,9 @@ PastPlacement parse_window(const std::string& record, const Loop& loop) {
     config::Server& member = pool.servers.emplace_back();
     std::string address;
     text >> std::quoted(address) >> std::quoted(member.name) >> member.weight;
-    member.address = config::parse_address(address).value_or(config::Address());
+    const auto parsed = config::parse_address(address);
+    if (!parsed || member.weight == 0) text.setstate(std::ios::failbit);
+    member.address = parsed.value_or(config::Address());
   }
   if (text.fail() || pool.servers.empty()) throw std::runtime_error("it holds a window of an unknown form");
   return {std::make_shared<const config::Pool>(std::move(pool)),
@@ -59,7 +61,8 @@ std::vector<PastPlacement> WindowRecord::recall() {
   std::vector<PastPlacement> past;
   if (store_ || !shared_.open_journal) return past;
   store_ = shared_.open_journal("windows");
-  store_->read_all([&](const JournalKey& record) { past.push_back(parse_window(record.name, loop_)); });
+  store_->read_all(JournalStore::TornTail::refuse,
+                   [&](const JournalKey& record) { past.push_back(parse_window(record.name, loop_)); });
   stored_any_ = !past.empty();
   return past;
 }
@@ -84,6 +87,7 @@ void WindowRecord::on_timer() {
   std::vector<const JournalKey*> listed;
   std::ranges::transform(records, std::back_inserter(listed), [](const auto& record) { return &record; });
   const bool written = store_->rewrite(listed);
+  store_->sync();
   if (!std::exchange(failing_, !written) && !written)
     log::error("cannot write the resize windows to state_dir, so a restart would end them");
   if (written) stored_any_ = !records.empty();

@@ -17,7 +17,7 @@ class VirtualJournalStore final : public routing::JournalStore {
  public:
   explicit VirtualJournalStore(std::vector<routing::JournalKey>& file) : file_(file) {}
 
-  void read_all(const std::function<void(routing::JournalKey)>& take) override {
+  void read_all(TornTail /*torn_tail*/, const std::function<void(routing::JournalKey)>& take) override {
     for (const auto& key : file_) take(key);
   }
   bool append(const routing::JournalKey& key) override {
@@ -116,8 +116,9 @@ void Proxy::reload(TablePointer table) {
 void Proxy::install() {
   constexpr std::size_t default_memory = 1024 * config::mebibyte;
   Process& process = *process_;
-  process.plan = routing::make_plan({table_, {}, default_memory, scheduler_.now(), process.windows.recall()},
-                                    process.plan.get(), process.shared);
+  process.plan =
+      routing::make_plan({table_, memberships, default_memory, scheduler_.now(), process.windows.recall()},
+                         process.plan.get(), process.shared);
   process.windows.follow(process.plan);
   const auto on_drained = process.rollout.begin(*process.plan);
   for (VirtualThread& thread : process.threads) {

@@ -46,6 +46,8 @@ class Proxy {
   // A policy's counter, summed over all routes.
   [[nodiscard]] std::uint64_t effect(std::string_view policy, std::string_view name) const;
 
+  // What discovery, a Cluster or the Sentinels have said of their pools. The next reload takes it up.
+  routing::Memberships memberships;
   // A reload reaches each worker up to this long after the one before.
   Duration rollout_lag{};
   // Answers the `origin` policy at once. The answer then takes `origin_delay` to arrive.

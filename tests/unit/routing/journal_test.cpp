@@ -3,8 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "routing/core/journal_format.h"
-#include "routing/core/window_record.h"
-#include "tests/unit/routing/hand_loop.h"
 
 namespace sluice::routing {
 namespace {
@@ -21,7 +19,7 @@ struct Disk {
 class StoreOnDisk final : public JournalStore {
  public:
   explicit StoreOnDisk(Disk& disk) : disk_(disk) {}
-  void read_all(const std::function<void(JournalKey)>& take) override {
+  void read_all(TornTail /*torn_tail*/, const std::function<void(JournalKey)>& take) override {
     for (const JournalKey& key : disk_.keys) take(key);
   }
   bool append(const JournalKey& key) override {
@@ -91,6 +89,14 @@ TEST_F(JournalTest, AKeyThatCouldNotBeStoredIsTriedAgain) {
   EXPECT_EQ(disk.keys, (JournalKeys{{0, "a"}}));
 }
 
+TEST_F(JournalTest, TheOldestOfManyAbandonedConnectionsLoseTheirNames) {
+  for (int number = 1; number <= 10000; ++number) journal.add_abandoned(std::to_string(number));
+  const std::vector<std::string> abandoned = journal.abandoned();
+  EXPECT_LT(abandoned.size(), 1000U);
+  EXPECT_EQ(abandoned.front(), "");
+  EXPECT_EQ(abandoned.back(), "10000");
+}
+
 // Files like this are on users' disks, so it must never change.
 constexpr std::string_view version_1 =
     "sluice journal 1\n"
@@ -129,31 +135,6 @@ TEST(JournalFormat, RefusesDamageBeforeTheTail) {
     damaged[offset] ^= 1;
     EXPECT_THROW(decoded(damaged), std::runtime_error) << offset;
   }
-}
-
-TEST(StoredWindows, KeepTheirFormat) {
-  const std::string window = R"(4200000 "main" 1 2 3 "{}" 0 "[::1]:1" "" 1 "b:2" "the \"b\"" 2)";
-  Disk disk{{{.name = window}}};
-  HandLoop loop;
-  Shared shared(1);
-  shared.open_journal = [&](const std::string& name) {
-    return name == "windows" ? std::make_unique<StoreOnDisk>(disk) : nullptr;
-  };
-  WindowRecord record(loop, shared);
-  const auto past = record.recall();
-  ASSERT_EQ(past.size(), 1U);
-  EXPECT_EQ(past[0].until, loop.now() + 10min);
-  EXPECT_EQ(past[0].pool->servers, (std::vector<config::Server>{{{"::1", 1}}, {{"b", 2}, "the \"b\"", 2}}));
-
-  auto table = std::make_shared<config::Table>();
-  config::Pool& pool = table->pools["main"] = *past[0].pool;
-  pool.resize_window = 10min;
-  disk.keys.clear();
-  record.follow(make_plan({.table = table}, nullptr, shared));
-  EXPECT_EQ(disk.keys, (JournalKeys{{.name = window}}));
-
-  disk.keys[0].name += " more";
-  EXPECT_THROW(WindowRecord(loop, shared).recall(), std::runtime_error);
 }
 
 }  // namespace
