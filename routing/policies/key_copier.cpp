@@ -57,7 +57,9 @@ Task<Reply> KeyCopier::copy(FillGuard::Fill& fill, Request subject, const WarmSo
     }
     if (auto amends = dialect_.undo_export(move.exported)) co_await Ask(move.source, *amends);
     const Duration left = dialect_.exported_lifetime(found);
-    if (left <= 0s || !fill.commit()) break;
+    if (left <= 0s) break;
+    // The flush may be of other servers, so the key cannot be taken for gone.
+    if (!fill.commit()) co_return dialect_.refusal("the key cannot be copied during a flush; try again");
     co_return co_await store(move, left);
   }
   counters_.not_found.add();

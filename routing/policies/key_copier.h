@@ -21,8 +21,8 @@ class KeyCopier {
 
   KeyCopier(const Site& site, const Journaling& journaling, Counters counters);
 
-  // A miss when no source has the key, and a hit when nothing more can be copied. Any other outcome is the
-  // owner's, and the text is its reply.
+  // A miss when no source has the key, and a hit when nothing more can be copied. With any other outcome the
+  // key could not be copied, and the text is the reply that says why.
   Task<FillGuard::Result> fetch(const Request& request, const WarmSources::List& sources, bool known_absent);
   // Comes after a write has taken its key from a source, and before it is sent to the owner.
   Task<bool> leave_mark(const Request& subject) const;

@@ -147,6 +147,8 @@ class Replicas final : public Policy {
       Request copy = copy_for(*leg.server, request);
       co_await Ask(*leg.pool, copy);
       reply = reply_from(*leg.server, copy);
+      // A pool that no journal can cover would keep its value, beside one that was built on nothing.
+      if (reply.outcome == Outcome::unreached && fails_over_itself(*leg.pool->plan().settings)) break;
       if (reply.outcome == Outcome::unreached) continue;
       if (request.notice == Notice::before) break;
       if (reply.outcome == Outcome::unknown) journaling_.go_on_without(*leg.pool, *leg.server, request, true);

@@ -144,6 +144,27 @@ listeners: {{app: {{listen: "127.0.0.1:1", routes: [{{pool: {}, replicas: {{pool
   EXPECT_EQ(in_west.call(get("lock")), "west");
 }
 
+TEST(SentinelReplica, AnUpdateDoesNotGoOnWithoutItsHome) {
+  World world;
+  world.table(fleet_table(""));  // starts the server that the Sentinels name
+  Proxy& proxy = world.add_proxy(R"(
+pools:
+  home: {protocol: redis, data: cache, sentinel: {addresses: ["sentinel:1"], masters: [master]}}
+  near: {protocol: redis, data: cache, servers: ["near:1"]}
+listeners: {app: {listen: "127.0.0.1:1", routes: [{pool: near, replicas: {pools: [home]}}]}})");
+  proxy.memberships["home"] = {.members = {{{"a", 1}, "master"}}};
+  proxy.reload(proxy.plan().table);
+  world.advance(1ms);
+  world.server("a").stop();
+  ScriptedClient& client = world.connect(proxy);
+  EXPECT_EQ(client.call(increment("counter")), "error");
+
+  world.server("a").start();
+  world.server("a").put("counter", "100");
+  ASSERT_TRUE(world.run_until([&] { return !proxy.state("a").needs_recovery(); }));
+  EXPECT_EQ(client.call(get("counter")), "100");
+}
+
 TEST_P(Fleet, AnotherProxysDeleteAtAnyMomentOfACopyWins) {
   auto [proxy, first, second] = TwoWorkers(world, fleet_table("warm_up: {from: side}"));
   ScriptedClient& elsewhere = world.connect(world.add_proxy(fleet_table("warm_up: {from: side}")));
@@ -195,6 +216,27 @@ TEST_P(Fleet, AFlushAtAnyMomentOfACopyWins) {
     first.await(read);
     EXPECT_EQ(first.call(get("k")), "-") << lead.count();
   }
+}
+
+TEST_P(Fleet, AFlushOfAnotherPoolCostsAnUpdateNoWarmValue) {
+  Proxy& proxy = world.add_proxy(R"(
+pools:
+  main: {protocol: "${PROTOCOL}", data: cache, servers: ["a:1"]}
+  side: {protocol: "${PROTOCOL}", data: cache, servers: ["side:1"]}
+  other: {protocol: "${PROTOCOL}", servers: ["other:1"]}
+listeners:
+  app: {listen: "127.0.0.1:1", routes: [{pool: main, warm_up: {from: side}}]}
+  other: {listen: "127.0.0.1:2", allow_flush: true, routes: [{pool: other}]})");
+  ScriptedClient& client = world.connect(proxy, "app");
+  ScriptedClient& flusher = world.connect(proxy, "other");
+  world.server("side").put("k", "10");
+  world.server("other").pause();
+  const Exchange& flush = flusher.send(raw(is_redis() ? "FLUSHALL" : "flush_all"));
+  world.advance(1ms);
+  EXPECT_EQ(client.call(increment("k")), "error");
+  world.server("other").resume();
+  flusher.await(flush);
+  EXPECT_EQ(client.call(increment("k")), "11");
 }
 
 TEST_P(Fleet, UpdatesThatMeetInAMoveAllCount) {
