@@ -137,9 +137,10 @@ void Client::on_read_failed() {
 
 void Client::serve() {
   if (!starved_ && barrier_ == nullptr && !closing_ && !worker_.behind() && follow_table()) {
-    const std::size_t window = !authenticated_             ? room_before_login
-                               : worker_.memory_is_tight() ? narrow_window
-                                                           : wide_window;
+    const std::size_t window = !authenticated_ ? room_before_login
+                               : worker_.memory_is_tight()
+                                   ? narrow_window
+                                   : std::min(wide_window, worker_.budget().per_client / 2);
     while (!starved_ && may_serve(window)) starved_ = !session_->serve_next(input_) || input_.empty();
     // With no call under way, nothing would come back to let the table go.
     if (unfinished_ == 0) hold_ = {};

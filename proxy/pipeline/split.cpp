@@ -11,21 +11,23 @@ constexpr std::size_t usual_shards = 4;
 constexpr std::string_view too_many_keys = "too many keys in one command for limits.memory";
 // The gate's work for each key grows with the number that are under way.
 constexpr std::size_t most_parts_under_way = 1024;
+// A part that passes through policies takes about twice its own size again, in frames and bytes.
+constexpr std::size_t part_weight = 3 * sizeof(Split::Part);
 
 }  // namespace
 
 Split::Split(Client& client, Call& call, std::size_t key_count) : client_(client), call_(call) {
   const std::size_t parts = client.routes().plain() ? std::min(key_count, usual_shards) : key_count;
-  // Each part that passes through policies takes about its own size again, in frames and bytes.
-  if (!client.worker().afford(key_count * sizeof(Key) + 3 * parts * sizeof(Part))) {
+  if (!client.worker().afford(key_count * sizeof(Key) + parts * part_weight)) {
     refusal_ = client.dialect().refusal(too_many_keys);
     return;
   }
   keys_.reserve(key_count);
   parts_.reserve(parts);
+  client.caller().held_bytes += charged_for_parts_ = std::min(parts, most_parts_under_way) * part_weight;
 }
 
-Split::~Split() { client_.caller().held_bytes -= reply_bytes_; }
+Split::~Split() { client_.caller().held_bytes -= charged_for_parts_ + reply_bytes_; }
 
 bool Split::add(std::string_view key) {
   if (refusal_) return false;
@@ -68,7 +70,7 @@ std::uint32_t Split::part_for(routing::Shard shard) {
 bool Split::add_part(routing::Shard shard, routing::Entrance& entrance) {
   if (parts_.empty()) call_.counters = &entrance.counters();
   // A Cluster may take a part for each key, which the constructor did not count on.
-  if (parts_.size() == parts_.capacity() && !client_.worker().afford(3 * parts_.size() * sizeof(Part))) {
+  if (parts_.size() == parts_.capacity() && !client_.worker().afford(parts_.size() * part_weight)) {
     return refuse(client_.dialect().refusal(too_many_keys));
   }
   Part& part = parts_.emplace_back();

@@ -61,6 +61,7 @@ class Split final : routing::Together {
   std::array<std::uint32_t, 64> part_numbers_{};
   boost::unordered_flat_map<std::pair<routing::Server*, std::uint32_t>, std::uint32_t> displaced_parts_;
   std::optional<routing::Reply> refusal_;
+  std::size_t charged_for_parts_ = 0;
   std::size_t reply_bytes_ = 0;
 };
 

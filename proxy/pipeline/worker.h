@@ -42,8 +42,7 @@ class Worker final : public routing::Host, routing::Deferred, routing::Timer {
 
   // Whether `bytes` more may be allocated, after closing the clients that hoard memory if need be.
   bool afford(std::size_t bytes) { return memory::in_use() + bytes <= budget_.buffers || make_room(bytes); }
-  // Past this, hoarders are closed and backlogs refused, so that the rest never meet the limit.
-  [[nodiscard]] bool memory_is_tight() const { return memory::in_use() > budget_.buffers / 4 * 3; }
+  [[nodiscard]] bool memory_is_tight() const { return budget_.is_tight(); }
   // Logs a request that took longer than `log.slow_request`, a few a second at most.
   void report_if_slow(const Call& call, Duration took) {
     if (took > slow_request_) report_slow(call, took);

@@ -65,7 +65,9 @@ FillGuard::Fill::Fill(FillGuard& guard, std::uint64_t key, std::string name, OnW
     const auto same = std::ranges::find_if(
         activity.flights, [&](const auto& flight) { return flight->name == name && !flight->cancelled; });
     leads_ = same == activity.flights.end();
-    flight_ = leads_ ? activity.flights.emplace_back(std::make_shared<Flight>()) : *same;
+    flight_ = leads_
+                  ? activity.flights.emplace_back(std::allocate_shared<Flight>(memory::Allocator<Flight>()))
+                  : *same;
     if (!leads_) return;
     flight_->name = std::move(name);
     flight_->writes_before = activity.last_write;

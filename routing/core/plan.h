@@ -76,6 +76,9 @@ struct Budget {
   std::size_t buffers = 0;       // the part of it that memory::in_use may reach
   std::size_t per_client = 0;    // past this a client is closed
   std::size_t request_size = 0;  // of one request or reply
+
+  // Past this, hoarders are closed and backlogs refused, so that the rest never meet the limit.
+  [[nodiscard]] bool is_tight() const { return memory::in_use() > buffers / 4 * 3; }
 };
 
 struct Plan {

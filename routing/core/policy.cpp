@@ -22,4 +22,6 @@ Counter& Policy::counter(std::string_view effect) const {
 
 std::string Policy::route_name() const { return listener_.settings->name + '\n' + route_.settings->prefix; }
 
+bool Policy::memory_is_tight() const { return router_.plan().budget.is_tight(); }
+
 }  // namespace sluice::routing

@@ -40,6 +40,9 @@ class Policy : public Route {
   [[nodiscard]] Counter& counter(std::string_view effect) const;
   // Names this route in a Registry, the same in every worker and across reloads.
   [[nodiscard]] std::string route_name() const;
+  // A read is let in for the memory that it takes at first. While this holds, one that has missed or failed
+  // must be answered as it stands, since waiting for anything more takes several times as much.
+  [[nodiscard]] bool memory_is_tight() const;
 
   Router& router_;
   Host& host_;

@@ -92,17 +92,17 @@ class Coalesce final : public Policy {
     int second_looks = most_second_looks;
     while (request.reply.outcome == Outcome::miss) {
       const Leases::Answer answer = leases_->claim(key, loop_.now(), settings_.wait);
-      const bool in_time = loop_.now() < deadline && !loop_.stopping();
-      if (in_time && version != host_.shared.versions.of(request.key_hash) && second_looks-- > 0) {
+      const bool may_wait = loop_.now() < deadline && !loop_.stopping() && !memory_is_tight();
+      if (may_wait && version != host_.shared.versions.of(request.key_hash) && second_looks-- > 0) {
         // The fill may have come between the miss and the claim.
         if (answer.claim == Leases::Claim::granted) leases_->end(key);
       } else if (answer.claim == Leases::Claim::granted) {
-        if (fleet_) co_await contend_in_fleet(request, key, deadline);
+        if (fleet_ && !memory_is_tight()) co_await contend_in_fleet(request, key, deadline);
         if (request.reply.outcome == Outcome::miss) grant(request, key);
         co_return true;
       } else if (answer.claim == Leases::Claim::taken && serve_previous(request)) {
         co_return true;
-      } else if (answer.claim == Leases::Claim::useless || !in_time || holds_lease(*request.caller)) {
+      } else if (answer.claim == Leases::Claim::useless || !may_wait || holds_lease(*request.caller)) {
         passed_.add();
         expect_fill(key);
         co_return answer.claim != Leases::Claim::useless || settings_.drop_stale_fills;

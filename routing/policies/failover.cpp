@@ -61,7 +61,7 @@ class Failover final : public Policy {
     GutterMarks& marks = marks_of(owner);
     const auto moment = marks.now(owner.state().journal->epoch(), key_identity(request));
     // Until the server counts as down, others still write the key there and not in the gutter.
-    if (gutter_ != nullptr && !owner.state().admits(request)) {
+    if (gutter_ != nullptr && !owner.state().admits(request) && !memory_is_tight()) {
       const bool usable = co_await make_usable(request, marks, moment);
       if (usable) {
         Reply reply = co_await ask_gutter(request);

@@ -56,6 +56,10 @@ class Origin final : public Policy {
       known_absent_.add();
       co_return request.reply;
     }
+    if (memory_is_tight()) {
+      shed_.add();
+      co_return dialect_.refusal("the origin was not asked: limits.memory has no room for more loads");
+    }
     Fill fill = begin_fill(request);
     const bool ready = co_await fill.wait(loop_);
     if (!ready) co_return request.reply;

@@ -57,8 +57,11 @@ class WarmUp final : public Policy {
       const std::uint64_t version = host_.shared.versions.of(request.key_hash);
       co_await Ask(inner_, request);
       ask = dialect_.may_be_absent(request);
-      if (ask)
+      if (ask && memory_is_tight()) {
+        shed_.add();
+      } else if (ask) {
         co_await copier_.fetch(request, sources, request.invites_fill && dialect_.reads_plain_value(request));
+      }
       // Every copy raises the version, whoever made it.
       ask = ask && version != host_.shared.versions.of(request.key_hash);
     }
@@ -127,6 +130,7 @@ class WarmUp final : public Policy {
   Journaling journaling_;
   KeyCopier copier_;
   Counter& journaled_ = counter("delete_journaled");
+  Counter& shed_ = counter("copy_shed");
 };
 
 }  // namespace
