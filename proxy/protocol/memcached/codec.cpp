@@ -107,7 +107,7 @@ void Codec::encode(pipeline::RequestQueue& unsent, pipeline::RequestQueue& sent,
   sent.push(*request);
   if (form_of(*request) >= Form::meta && !speaks_meta_) {
     // An unknown word draws the one ERROR that an unknown command should.
-    request->form = static_cast<std::uint8_t>(Form::meta);
+    set_form(*request, Form::meta);
     return output.append("meta\r\n");
   }
   if (form_of(*request) > Form::lifetime) return output.append(spell_lifetime_step(*request));

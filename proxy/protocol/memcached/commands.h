@@ -25,6 +25,7 @@ enum class Form : std::uint8_t {
 };
 
 inline Form form_of(const routing::Request& request) { return static_cast<Form>(request.form); }
+inline void set_form(routing::Request& request, Form form) { request.form = static_cast<std::uint8_t>(form); }
 
 // All that a request needs besides its key and its place.
 struct Command {
@@ -37,7 +38,7 @@ struct Command {
 
   // Leaves `request.bytes` alone.
   void describe(routing::Request& request) const {
-    request.form = static_cast<std::uint8_t>(form);
+    set_form(request, form);
     request.kind = kind;
     request.cacheable = cacheable;
     request.reply_may_be_private = form >= Form::meta;

@@ -80,7 +80,7 @@ class TextDialect final : public routing::Dialect {
   [[nodiscard]] Reply hit(const Request& read, std::string_view value) const override {
     if (form_of(read) >= Form::meta) return {Outcome::hit, meta_hit(read.bytes, value)};
     BytesBuilder reply(value.size() + read.bytes.size());
-    reply << value_prefix << read.key.view() << " 0 " << value.size();
+    reply << value_prefix << WireKey(read.key).word() << " 0 " << value.size();
     if (read.carries_token) reply << ' ' << unmatched_token;
     return {Outcome::hit, (reply << line_end << value << line_end).finish()};
   }
@@ -170,7 +170,7 @@ class TextDialect final : public routing::Dialect {
  private:
   static Request made_for(const Request& subject, Command command) {
     Request request = routed_like(subject, command.kind, std::move(command.bytes));
-    request.form = static_cast<std::uint8_t>(command.form);
+    set_form(request, command.form);
     return request;
   }
 };

@@ -47,7 +47,7 @@ bool take_next_lifetime_step(routing::Request& request, bool server_negates) {
   } else if (done == Form::lease_return && reply.starts_with("EX")) {
     request.reply.outcome = routing::Outcome::hit;  // it was rewritten meanwhile, so it is not absent
   }
-  request.form = static_cast<std::uint8_t>(next);
+  set_form(request, next);
   return next != Form::lifetime;
 }
 

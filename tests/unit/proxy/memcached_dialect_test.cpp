@@ -100,6 +100,7 @@ TEST(MemcachedDialect, ActsOnKeysOfAnyBytes) {
   EXPECT_THAT(dialect().remove({}, std::string(200, ' ')).bytes.view(),
               testing::StartsWith("delete __sluice:key#"));
   EXPECT_EQ(dialect().value({Outcome::hit, Bytes::literal("VALUE a 0 2\r\n\r\n\r\n")}).view(), "\r\n");
+  EXPECT_EQ(dialect().value(dialect().hit({.key = Bytes::copy(std::string(200, '\n'))}, "x")).view(), "x");
   EXPECT_EQ(dialect().value({Outcome::hit, Bytes::literal("VA 1 f0\r\nx\r\n")}).view(), "x");
 }
 

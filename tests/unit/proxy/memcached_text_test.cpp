@@ -1,6 +1,8 @@
 // A text client's commands: what the server is sent, and what the client is told.
 #include <gmock/gmock.h>
 
+#include <ctime>
+
 #include "tests/unit/proxy/memcached_rig.h"
 
 namespace sluice::memcached::rig {
@@ -152,6 +154,20 @@ TEST(MemcachedText, BoundsALineWithNoEnd) {
   Proxy babbler;
   EXPECT_EQ(babbler.answered(std::string(2049, 'x')), "");
   EXPECT_TRUE(babbler.client.closed());
+}
+
+TEST(MemcachedText, ReadsALineOnceHoweverSlowlyItsBodyComes) {
+  const std::string body(20'000, 'x');
+  const auto time_to_send_body = [&](const std::string& padding) {
+    Proxy proxy;
+    proxy.send(proxy.client, "set a 0 0 20000" + padding + "\r\n");
+    const std::clock_t started = std::clock();
+    for (const char& byte : body) proxy.send(proxy.client, {&byte, 1});
+    const std::clock_t took = std::clock() - started;
+    EXPECT_EQ(proxy.forwarded("\r\n"), "set a 0 0 20000\r\n" + body + "\r\n");
+    return took;
+  };
+  EXPECT_LT(time_to_send_body(std::string(200'000, ' ')), 10 * time_to_send_body(""));
 }
 
 TEST(MemcachedText, AnswersKeylessCommands) {

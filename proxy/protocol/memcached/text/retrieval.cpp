@@ -44,7 +44,7 @@ void spell_parts(Split& split, const Retrieval& retrieval, const KeyList& keys, 
     if (++part.cursor == part.keys) {
       part.cursor = 0;
       part.request.bytes = (draft->bytes << line_end).finish();
-      part.request.form = static_cast<std::uint8_t>(Form::values);
+      set_form(part.request, Form::values);
     }
   }
 }

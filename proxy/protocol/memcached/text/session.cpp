@@ -9,9 +9,10 @@ using routing::Outcome;
 
 bool TextSession::serve_next(pipeline::Input& input) {
   if (skipping_ != 0 && !discard(input, skipping_)) return false;
+  if (input.size() < awaited_) return false;
   const std::size_t newline = input.view().find('\n', searched_);
   if (newline == std::string_view::npos) return await_line(input);
-  searched_ = 0;
+  searched_ = awaited_ = 0;
   if (skipping_line_) {
     skipping_line_ = false;
     input.drop(newline + 1);
@@ -86,6 +87,7 @@ TextSession::Body TextSession::read_body(Line& line, std::size_t size, std::stri
     return {Body::Status::answered};
   }
   if (line.input.size() < total) {
+    awaited_ = total;
     line.input.expect(total);
     return {Body::Status::awaited};
   }

@@ -90,6 +90,7 @@ class TextSession final : public pipeline::Session {
   pipeline::Client& client_;
   std::size_t searched_ = 0;  // this much of the input is known to hold no line ending
   std::size_t skipping_ = 0;  // what is still to come of a refused body
+  std::size_t awaited_ = 0;   // the size of a command whose line has been read and whose body has not come
   bool skipping_line_ = false;
   Vector<Bytes> opaques_;  // of the calls that have `restore_opaque`, oldest first
   std::size_t next_opaque_ = 0;
