@@ -23,15 +23,41 @@ bool can_be_queued(const Command& command) {
   }
 }
 
-// Brings a watching connection to the database and protocol that its client has chosen since.
-void switch_lane(PrivateLink& link, routing::Request& request) {
-  if (link.lane == request.lane) return;
-  request.bytes =
-      Bytes::join({encode_command({"HELLO", request.lane.resp3 ? "3" : "2"}),
-                   encode_command({"SELECT", std::to_string(request.lane.database)}), request.bytes});
-  request.replies += 2;
-  link.lane = request.lane;
+// Brings a watching connection to the database and protocol that its client has chosen since. That takes
+// a round trip of its own, or `request` would run in the old database if the server refused. When this is
+// false, the request has its reply.
+Task<bool> switch_lane(PrivateLink& link, routing::Request& request) {
+  const routing::Lane lane = request.lane;
+  Vector<Bytes> commands;
+  if (link.lane.resp3 != lane.resp3) commands.push_back(encode_command({"HELLO", lane.resp3 ? "3" : "2"}));
+  if (link.lane.database != lane.database)
+    commands.push_back(encode_command({"SELECT", std::to_string(lane.database)}));
+  for (const Bytes& command : commands) {
+    routing::Request change{.bytes = command};
+    co_await routing::Ask(*link.connection, change);
+    if (change.reply.succeeded()) continue;
+    link.spent = true;
+    request.reply = std::move(change.reply);
+    co_return false;
+  }
+  link.lane = lane;
+  co_return true;
 }
+
+// The way of a watched transaction to its server. The link may be lost at any time before that is sent,
+// and would then connect anew with nothing watched.
+class WhileWatching final : public routing::Route {
+ public:
+  explicit WhileWatching(PrivateLink& link) : link_(link) {}
+
+  void send(routing::Request& request) override {
+    if (link_.spent) return request.complete(literal_reply(null_array(request.lane)));
+    link_.connection->send(request);
+  }
+
+ private:
+  PrivateLink& link_;
+};
 
 // The watched keys have moved, or their server is no longer a primary. Nothing has run.
 bool lost_watch(const PrivateLink& link, const routing::Request& request) {
@@ -128,11 +154,9 @@ Job Transaction::watch(Call& call) {
     call.counters = footprint.counters(client_.routes());
     if (!watch_) watch_ = session_.links.to(*footprint.shard().server, call.lane);
     for (const auto key : std::span(words).subspan(1)) watched_keys_.push_back(Bytes::copy(key));
-    switch_lane(*watch_, call);
-    co_await footprint.run(client_, *watch_->connection, call);
+    const bool switched = co_await switch_lane(*watch_, call);
+    if (switched) co_await footprint.run(client_, *watch_->connection, call);
     if (lost_watch(*watch_, call)) call.reply = ok_reply();
-    keep_last_reply(call);
-    // Its change of lane may not have reached the server.
     watch_->spent = watch_->spent || !call.reply.succeeded();
   }
   // A client that has pipelined its EXEC must not find it run unguarded.
@@ -177,8 +201,10 @@ Task<routing::Reply> Transaction::run(TransactionPlan& plan, PrivateLink* watch)
   // The watched server goes first, and decides whether the others go at all.
   if (watch != nullptr) {
     routing::Request& request = parts.front().request;
-    switch_lane(*watch, request);
-    co_await parts.front().footprint.run(client_, *watch->connection, request);
+    const bool switched = co_await switch_lane(*watch, request);
+    if (!switched) co_return request.reply;
+    WhileWatching route(*watch);
+    co_await parts.front().footprint.run(client_, route, request);
     if (lost_watch(*watch, request)) co_return literal_reply(null_array(request.lane));
     watch->spent = watch->spent || !request.reply.succeeded();
     keep_last_reply(request);
