@@ -13,8 +13,8 @@ def filled(proxy):
     return client
 
 
-def scan(connect, *options):
-    cursor, found = 0, []
+def scan(connect, *options, start=0):
+    cursor, found = start, []
     while True:
         cursor, keys = connect().call("SCAN", cursor, *options)
         found += keys
@@ -34,6 +34,17 @@ def test_scan_walks_every_server(lab, fleet):
         assert isinstance(client.call("SCAN", *bad), Error), bad
     client.call("SCAN", 2**64 - 1)
     assert client.ping()
+
+
+def test_a_scan_starts_again_when_the_servers_change_under_it(lab, fleet):
+    cache = {"data": "cache"}
+    routes = [{"pool": "main"}, {"prefix": "other:", "pool": "other"}]
+    proxy = lab.proxy(table(fleet, cache))
+    client = filled(proxy)
+    cursor, found = client.call("SCAN", 0, "COUNT", 10)
+    proxy.reload(table(fleet, cache, listener={"routes": routes},
+                       pools={"other": pool_of([lab.server("redis")], **cache)}))
+    assert set(found + scan(lambda: client, start=cursor)) == set(KEYS)
 
 
 def test_keys_dbsize_and_randomkey_see_every_pool_once(lab, fleet):

@@ -124,3 +124,17 @@ def test_a_server_that_hangs_up_on_a_large_request(lab):
     refusal, pong = client.pipeline(["SET", "key", b"v" * 8000000], "PING")
     assert isinstance(refusal, Error) and pong == "PONG"
     assert client.get("key") is None
+
+
+def test_a_forbidden_key_fails_no_other_clients_mget(lab):
+    server = lab.server("redis")
+    server.connect().call("ACL", "SETUSER", "default", "resetkeys", "~open:*")
+    proxy = lab.proxy(table([server], pool={"data": "cache"}, route={"ttl": {"max": "1h"}}, workers=1))
+    client, other = proxy.connect(), proxy.connect()
+    assert client.get("open:a") is None and other.ping()
+    proxy.pause()
+    client.send(resp("MGET", "open:a", "open:b"))
+    other.send(resp("MGET", "locked:a", "locked:b"))
+    proxy.resume()
+    assert client.read() == [None, None]
+    assert other.read().startswith("NOPERM")

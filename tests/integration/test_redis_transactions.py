@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import CacheError, Error, pool_of, table, wait_until
+from fleets import cache_table
+from harness import CacheError, Error, pool_of, resp, table, wait_until
 
 pytestmark = pytest.mark.sanitize
 
@@ -181,3 +182,56 @@ def test_a_watch_that_failed_leaves_no_connection_in_the_wrong_database(lab):
     wait_until(lambda: client.get("key") is None, "the server to serve again", ignoring=CacheError)
     assert client.pipeline("UNWATCH", "WATCH key", "MULTI", "SET key 1", "EXEC")[-1] == ["OK"]
     assert relay.server.connect().pipeline("GET key", "SELECT 1", "GET key") == [None, "OK", b"1"]
+
+
+def test_a_transaction_is_not_run_where_its_database_was_refused(lab):
+    fleet = [lab.server("redis"), lab.server("redis", "--databases", 1)]
+    proxy = lab.proxy(table(fleet))
+    key = proxy.key_on(fleet[1])
+    client = proxy.connect()
+    assert client.pipeline(f"WATCH {key}", "SELECT 1") == ["OK", "OK"]
+    assert "DB index" in client.pipeline("MULTI", f"SET {key} 1", "EXEC")[-1]
+    assert client.pipeline("SELECT 0", f"WATCH {key}", "SELECT 1")[-1] == "OK"
+    assert "DB index" in client.call("WATCH", key)
+    assert client.pipeline("MULTI", f"SET {key} 1", "EXEC")[-1] is None
+    assert fleet[1].connect().get(key) is None
+
+
+def test_a_watch_lost_while_exec_waits_for_a_policy_fails_the_transaction(lab):
+    cold, warm = (lab.relay(server) for server in lab.fleet("redis", 2))
+    client = lab.proxy(cache_table([cold], {"warm_up": {"from": "old"}}, old=[warm])).connect()
+    assert client.pipeline("WATCH key", "MULTI", "SET key mine") == ["OK", "OK", "QUEUED"]
+    observer = warm.server.connect()
+    warm.hold()
+    observer.call("CONFIG", "RESETSTAT")
+    client.send(resp("EXEC"))
+    wait_until(lambda: len(observer.stats("commandstats").keys() - {"cmdstat_info"}) > 1, "the policy to ask")
+    cold.drop()
+    wait_until(lambda: not cold.connections)
+    cold.server.connect().set("key", "theirs")
+    warm.heal()
+    assert client.read() is None
+    assert cold.server.connect().get("key") == b"theirs"
+
+
+FAILING = "error('bad input: \\r\\n+injected')"
+
+
+@pytest.mark.parametrize("commands", [
+    [["EVAL", FAILING, 0]], [["EVAL_RO", FAILING, 0]], [["MULTI"], ["EVAL", FAILING, 0], ["EXEC"]],
+], ids=["script", "read-only", "transaction"])
+def test_a_scripts_error_of_several_lines_answers_no_other_request(lab, commands):
+    client = lab.proxy(table(lab.fleet("redis", 1))).connect()
+    client.set("key", "value")
+    *_, failure, read = client.pipeline(*commands, "GET key")
+    assert "bad input" in str(failure)
+    assert read == b"value" or read.startswith("ERR sluice: ")
+
+
+def test_a_script_is_told_that_its_server_is_busy(lab):
+    server = lab.server("redis", "--busy-reply-threshold", 1)
+    client = lab.proxy(table([server])).connect()
+    server.connect().send(resp("EVAL", "while true do end", 0))
+    wait_until(lambda: str(client.call("EVAL", "return 1", 0)).startswith("BUSY "))
+    assert client.call("SCRIPT", "KILL") == "OK"
+    wait_until(lambda: client.call("EVAL", "return 1", 0) == 1)

@@ -72,6 +72,7 @@ Greeting Codec::ask_greeting() {
   if (lane.replica && settings_.cluster) add(Step::read_only, {"READONLY"});
   if (lane.tracked) add(Step::track, {"CLIENT", "TRACKING", "ON"});
   if (settings_.identify) add(Step::identify, {"CLIENT", "INFO"});
+  add(Step::echo, {"ECHO", ""});
   return {Greeting::Status::ask,
           {.bytes = commands.finish(), .replies = static_cast<std::uint32_t>(steps_.size())}};
 }
@@ -84,6 +85,8 @@ Greeting Codec::judge_greeting(std::string_view replies) {
     const bool refused = reply.type() == '-';
     const std::string_view text = reply.text();
     if (step == Step::identify && !refused) result.text = connection_name(text);
+    // A server that is only busy will echo later.
+    if (step == Step::echo) may_echo_ = !refused || text.starts_with("BUSY ");
     if (!refused) continue;
     // Only the code is repeated: the rest of an error about AUTH may quote the password.
     const std::string code = log::printable(text.substr(0, text.find(' ')), 16);
@@ -99,16 +102,22 @@ Greeting Codec::judge_greeting(std::string_view replies) {
   return result;
 }
 
+bool Codec::is_marked(const routing::Request& request) const {
+  return form_of(request) >= Form::lua && may_echo_;
+}
+
 void Codec::encode(pipeline::RequestQueue& unsent, pipeline::RequestQueue& sent, pipeline::Output& output) {
   routing::Request& first = *unsent.front();
   if (form_of(first) != Form::element) {
     output.append(first.bytes);
+    if (is_marked(first)) markers_.write_next(output);
     return sent.push(unsent.pop());
   }
-  // In a Cluster, keys of different slots cannot share a command.
+  // In a Cluster, keys of different slots cannot share a command. Nor can different clients' keys, since an
+  // ACL that forbids one key refuses them all.
   std::uint32_t keys = 1;
   for (const auto* next = first.next; next != nullptr && form_of(*next) == Form::element; next = next->next) {
-    if (settings_.cluster || keys == most_merged_keys) break;
+    if (settings_.cluster || next->caller != first.caller || keys == most_merged_keys) break;
     ++keys;
   }
   first.replies = keys;
@@ -156,6 +165,10 @@ Codec::Decoded Codec::decode(pipeline::Input& input, routing::Request* oldest, B
   }
   if (stage_ == Stage::between) {
     if (const Decoded begun = begin_frame(input, oldest); begun != Decoded::reply) return begun;
+  } else if (stage_ == Stage::marker) {
+    return take_marker(input, *oldest);
+  } else if (stage_ == Stage::out_of_step) {
+    return Decoded::garbage;
   }
   const ReplyFramer::Status status = framer_.scan(input.view());
   if (status == ReplyFramer::Status::malformed) return Decoded::garbage;
@@ -171,14 +184,12 @@ Codec::Decoded Codec::decode(pipeline::Input& input, routing::Request* oldest, B
 
   const Stage finished = std::exchange(stage_, Stage::between);
   const bool skipped = std::exchange(skipping_, false);
-  if (finished == Stage::dropped_replies) return Decoded::reply;
+  if (finished == Stage::dropped_replies) return end_reply(input, *oldest);
   // A lost message must be noticed, and closing the connection is the only way to say so.
   if (finished == Stage::push)
     return skipped ? Decoded::garbage : classify_push(std::move(frame), oldest, push);
-  if (skipped) {
-    frame =
-        error_reply("ERR sluice: the reply is larger than limits.request_size or limits.memory allows").bytes;
-  }
+  if (skipped)
+    frame = proxy_error("the reply is larger than limits.request_size or limits.memory allows").bytes;
   oldest->reply.outcome = outcome_of(frame, form_of(*oldest));
   oldest->reply.bytes = std::move(frame);
   if (finished == Stage::merged_error) {
@@ -186,10 +197,27 @@ Codec::Decoded Codec::decode(pipeline::Input& input, routing::Request* oldest, B
     if (elements_left_ > 1) merged_error_ = oldest->reply;
   }
   if (elements_left_ != 0) --elements_left_;
-  if (oldest->dropped_replies == 0) return Decoded::reply;
+  if (oldest->dropped_replies == 0) return end_reply(input, *oldest);
   stage_ = Stage::dropped_replies;
   framer_.start(oldest->dropped_replies);
   return decode(input, oldest, push);
+}
+
+Codec::Decoded Codec::end_reply(pipeline::Input& input, const routing::Request& oldest) {
+  return is_marked(oldest) ? take_marker(input, oldest) : Decoded::reply;
+}
+
+// Without its marker a reply is still the request's own, be it BUSY or an error's first line, unless it has
+// run on. Nothing after it can be trusted.
+Codec::Decoded Codec::take_marker(pipeline::Input& input, const routing::Request& oldest) {
+  const ScriptMarkers::Status status = markers_.take_next(input);
+  if (status == ScriptMarkers::Status::missing) {
+    stage_ = Stage::out_of_step;
+    return ScriptMarkers::appears_in(oldest.reply.bytes) ? Decoded::garbage : Decoded::reply;
+  }
+  const bool taken = status == ScriptMarkers::Status::taken;
+  stage_ = taken ? Stage::between : Stage::marker;
+  return taken ? Decoded::reply : Decoded::incomplete;
 }
 
 Codec::Decoded Codec::classify_push(Bytes frame, routing::Request* oldest, Bytes& push) {

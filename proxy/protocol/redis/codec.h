@@ -3,6 +3,7 @@
 
 #include "proxy/pipeline/protocol.h"
 #include "proxy/protocol/redis/reply_framer.h"
+#include "proxy/protocol/redis/script_markers.h"
 
 namespace sluice::redis {
 
@@ -20,12 +21,32 @@ class Codec final : public pipeline::Codec {
   void skip_reply() override { skipping_ = true; }
 
  private:
-  enum class Stage : std::uint8_t { between, reply, dropped_replies, push, merged_error };
-  enum class Step : std::uint8_t { log_in, check_login, switch_protocol, select, read_only, track, identify };
+  enum class Stage : std::uint8_t {
+    between,
+    reply,
+    dropped_replies,
+    marker,
+    push,
+    merged_error,
+    out_of_step
+  };
+  enum class Step : std::uint8_t {
+    log_in,
+    check_login,
+    switch_protocol,
+    select,
+    read_only,
+    track,
+    identify,
+    echo
+  };
 
   pipeline::Greeting ask_greeting();
   pipeline::Greeting judge_greeting(std::string_view replies);
   Decoded begin_frame(pipeline::Input& input, routing::Request* oldest);
+  Decoded end_reply(pipeline::Input& input, const routing::Request& oldest);
+  Decoded take_marker(pipeline::Input& input, const routing::Request& oldest);
+  [[nodiscard]] bool is_marked(const routing::Request& request) const;
   Decoded next_change(Bytes& push);
   Decoded classify_push(Bytes frame, routing::Request* oldest, Bytes& push);
 
@@ -33,6 +54,8 @@ class Codec final : public pipeline::Codec {
   Vector<Step> steps_;
   ReplyFramer framer_;
   Stage stage_ = Stage::between;
+  ScriptMarkers markers_;
+  bool may_echo_ = false;
   bool skipping_ = false;
   std::uint32_t elements_left_ = 0;  // of the merged MGET being answered
   routing::Reply merged_error_;

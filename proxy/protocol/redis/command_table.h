@@ -54,6 +54,7 @@ struct Command {
     return arity >= 0 ? count == static_cast<std::size_t>(arity) : count >= static_cast<std::size_t>(-arity);
   }
   [[nodiscard]] bool writes() const { return effect >= Effect::store; }
+  [[nodiscard]] bool runs_lua() const { return name.starts_with("EVAL") || name.starts_with("FCALL"); }
 };
 
 // The refusal of the Cluster commands. Clients that probe for a Cluster look for these very words.

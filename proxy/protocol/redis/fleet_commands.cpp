@@ -7,6 +7,7 @@
 #include "proxy/protocol/redis/resp.h"
 #include "proxy/protocol/redis/session.h"
 #include "routing/core/ask.h"
+#include "routing/core/versions.h"
 
 namespace sluice::redis {
 namespace {
@@ -41,16 +42,40 @@ BytesBuilder& add_strings(BytesBuilder& out, const auto& strings) {
   return out;
 }
 
-// The cursor is the server's own times the number of servers, plus the server's index. That keeps it
-// small, for the clients that hold it as a double.
+// A client's cursor has three parts: the server's own cursor, that server's index, and a stamp of the list
+// of servers. That keeps it small, for the clients that hold it as a double.
+struct ScanPosition {
+  static constexpr std::uint64_t stamps = 1 << 16;
+
+  static std::uint64_t stamp_of(const ServerList& servers) {
+    std::string addresses;
+    for (const routing::Server* server : servers) addresses += server->state().address.text() + ' ';
+    return routing::hash_key(addresses) % stamps;
+  }
+
+  // Under another list of servers the cursor would skip keys. A scan may repeat them, so it starts again.
+  static ScanPosition read(std::uint64_t cursor, const ServerList& servers) {
+    if (cursor % stamps != stamp_of(servers)) return {};
+    return {cursor / stamps % servers.size(), cursor / stamps / servers.size()};
+  }
+
+  [[nodiscard]] std::uint64_t cursor(const ServerList& servers) const {
+    return index == servers.size() ? 0 : (own_cursor * servers.size() + index) * stamps + stamp_of(servers);
+  }
+
+  std::size_t index = 0;
+  std::uint64_t own_cursor = 0;
+};
+
 Task<Reply> scan(Client& client, routing::Lane lane, Vector<std::string_view>& words,
                  const ServerList& servers) {
   std::uint64_t cursor = 0;
   const std::string_view given = words[1];
   const auto parsed = std::from_chars(given.begin(), given.end(), cursor);
   if (parsed.ec != std::errc() || parsed.ptr != given.end()) co_return error_reply("ERR invalid cursor");
-  const std::size_t index = cursor % servers.size();
-  const std::string own_cursor = std::to_string(cursor / servers.size());
+  const ScanPosition position = ScanPosition::read(cursor, servers);
+  const std::size_t index = position.index;
+  const std::string own_cursor = std::to_string(position.own_cursor);
   words[1] = own_cursor;
   routing::Request request{.bytes = encode_command(words), .lane = lane};
   co_await routing::Ask(*servers[index], request);
@@ -61,7 +86,7 @@ Task<Reply> scan(Client& client, routing::Lane lane, Vector<std::string_view>& w
   const auto next = static_cast<std::uint64_t>(reader.integer());
   Vector<std::string_view> keys;
   add_visible_keys(client, *servers[index], reader, keys);
-  cursor = next == 0 ? (index + 1) % servers.size() : next * servers.size() + index;
+  cursor = ScanPosition{next == 0 ? index + 1 : index, next}.cursor(servers);
   BytesBuilder out;
   co_return built_reply(add_strings(out << ArrayOf{2} << Bulk{std::to_string(cursor)}, keys));
 }
@@ -166,6 +191,7 @@ Reply merge_pubsub(const Client& client, std::string_view subcommand, const Serv
 Task<Reply> manage_scripts(Client& client, Call& call, const Command& command, std::string_view subcommand) {
   if (is_word(subcommand, "DEBUG")) co_return proxy_error("SCRIPT DEBUG needs a direct connection");
   if (command.name == "FUNCTION") call.kind = routing::Kind::update;  // never to be sent twice
+  if (is_any_word(subcommand, {"LOAD", "RESTORE"})) set_form(call, Form::lua);
   const ServerList servers = pipeline::servers_of(client.routes().pools_with_copies());
   const Replies replies = co_await pipeline::broadcast(call, servers);
   const auto success = std::ranges::find_if(replies, &Reply::succeeded);

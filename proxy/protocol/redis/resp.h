@@ -21,6 +21,7 @@ enum class Form : std::uint8_t {
   restore,          // BUSYKEY means a miss
   element,          // an MGET of one key, whose reply is the element alone so that many can be merged
   subscription,     // answered by a push
+  lua,              // this and the rest run Lua; see script_markers.h
   script,           // it may have written, whatever its error says
   enclosed_script,  // a script alone in a transaction
 };

@@ -192,7 +192,7 @@ void Session::route_keys(Call& call, const Command& command, Arguments words) {
   if (!refusal && footprint.shard().server == nullptr)
     refusal = footprint.add_shard(any_shard(client.routes()));
   if (refusal) return call.complete(*std::move(refusal));
-  if (command.effect == Effect::script) set_form(call, Form::script);
+  if (command.runs_lua()) set_form(call, command.effect == Effect::script ? Form::script : Form::lua);
   if (command.routing == Routing::publish) {
     call.kind = routing::Kind::update;      // never to be sent twice
     call.key = call.bytes.slice(words[1]);  // so that a Cluster's messages need not wait for each other

@@ -83,8 +83,7 @@ std::string_view take_value(Split::Part& part, const Split::Key& key) {
 routing::Reply merge_values(Split& split) {
   for (Split::Part& part : split.parts()) {
     Reader reader(part.request.reply.bytes);
-    if (!part.alone && reader.enter() != part.keys)
-      return error_reply("ERR sluice: a server's reply makes no sense");
+    if (!part.alone && reader.enter() != part.keys) return proxy_error("a server's reply makes no sense");
     part.cursor = part.request.reply.bytes.size() - reader.rest().size();
   }
   BytesBuilder out(split.reply_bytes() + 16);

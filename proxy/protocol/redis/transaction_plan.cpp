@@ -53,6 +53,8 @@ std::optional<Reply> TransactionPlan::place(const Command& command, const Bytes&
   parts_[index].footprint.absorb(std::move(own));
   if (command.writes() || command.routing == Routing::publish)
     parts_[index].request.kind = routing::Kind::update;
+  if (command.runs_lua()) set_form(parts_[index].request, Form::lua);
+  parts_[index].size += bytes.size();
   pieces_.push_back({index, bytes});
   return std::nullopt;
 }
@@ -67,8 +69,11 @@ std::size_t TransactionPlan::part_for(routing::Shard shard) {
 }
 
 void TransactionPlan::assemble() {
-  Vector<BytesBuilder> builders(parts_.size());
-  for (auto& builder : builders) builder << multi_command;
+  Vector<BytesBuilder> builders;
+  builders.reserve(parts_.size());
+  for (const Part& part : parts_) {
+    builders.emplace_back(multi_command.size() + part.size + exec_command.size()) << multi_command;
+  }
   for (const Piece& piece : pieces_) {
     builders[piece.part] << piece.bytes.view();
     ++parts_[piece.part].request.replies;

@@ -20,6 +20,7 @@ class TransactionPlan {
   struct Part {
     Footprint footprint;
     routing::Request request;
+    std::size_t size = 0;  // of its commands
   };
 
   TransactionPlan(const routing::ListenerRoutes& routes, routing::Lane lane) : routes_(routes), lane_(lane) {}
