@@ -4,7 +4,8 @@
 // same with the next. Once one has bounced, new ones wait; when all are back, those that bounced are pursued
 // in order. A request that may bounce alone, or that goes to a replica, holds up later ones to its keys.
 //
-// Conflicts are counted and never searched for, so a request costs the same in a pipeline of any depth.
+// Conflicts are counted and never searched for, so a request costs the same in a pipeline of any depth. Most
+// requests never need even that: they stay loose, in no line, until some request bounces or holds.
 #pragma once
 
 #include <array>
@@ -32,14 +33,14 @@ struct Tally {
 // One request's place. A request with no key may touch any key of its slot.
 class Place {
  protected:
-  Place(Lines& lines, const routing::Request& request);
+  Place(Lines& lines, routing::Request& request);
   virtual ~Place();
 
   // `depart` is called now, or once nothing holds the request up.
   void enter();
   virtual void depart() = 0;
   // These two are for `depart`.
-  [[nodiscard]] bool follows_write() const;
+  [[nodiscard]] bool follows_write();
   void hold();
 
   // The node has turned the request away. `pursue` is called when it is the request's turn.
@@ -48,10 +49,16 @@ class Place {
   // Whether a later request that conflicts with this one may have run since it bounced.
   [[nodiscard]] bool overtaken() const;
 
+  routing::Request& request_;
+
  private:
   friend class Line;
+  friend class Lines;
 
-  void set_out();
+  // Loose or not, this names its line.
+  [[nodiscard]] std::uint64_t line_name() const;
+  void join(Line& line);
+  void count_departure();
   [[nodiscard]] bool held_up() const;
   template <class Test>
   [[nodiscard]] bool any_rival(const Test& test) const;
@@ -59,9 +66,9 @@ class Place {
   void update_tallies(const Change& change);
 
   routing::ListHook hook_;
-  const std::uint64_t key_hash_;
-  Line& line_;
-  Tally& own_;  // of its key, or of the line's requests with no key
+  Lines& lines_;
+  Line* line_ = nullptr;  // none while it is loose
+  Tally* own_ = nullptr;  // of its key, or of the line's requests with no key
   const std::uint64_t number_;
   const bool writes_;
   bool holding_ = false;
@@ -90,7 +97,7 @@ class Line final : routing::Deferred {
   std::uint32_t bounced_ = 0;
 };
 
-// The lines that have requests under way.
+// The requests under way to one primary.
 class Lines {
  public:
   explicit Lines(routing::Loop& loop) : loop_(loop) {}
@@ -99,9 +106,11 @@ class Lines {
   friend class Line;
   friend class Place;
 
-  Line& line_for(const routing::Request& request, std::uint64_t key_hash);
+  // Puts every loose request in its line.
+  void line_up();
 
   routing::Loop& loop_;
+  routing::List<Place, &Place::hook_> loose_;  // in the order sent; none belongs in a line that exists
   boost::unordered_map<std::uint64_t, Line, boost::hash<std::uint64_t>, std::equal_to<>,
                        memory::Allocator<std::pair<const std::uint64_t, Line>>>
       lines_;

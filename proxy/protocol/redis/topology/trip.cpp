@@ -11,7 +11,6 @@ namespace sluice::redis {
 Trip::Trip(Primary& primary, routing::Request& request)
     : Place(primary.lines_, request),
       primary_(primary),
-      request_(request),
       sender_(std::exchange(request.receiver, static_cast<Receiver*>(this))),
       started_(primary.directory().loop().now()) {}
 

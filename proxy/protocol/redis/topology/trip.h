@@ -27,7 +27,6 @@ class Trip final : public memory::Pooled, Place, routing::Receiver {
   void finish();
 
   Primary& primary_;
-  routing::Request& request_;
   routing::Receiver* sender_;
   TimePoint started_;
 };
