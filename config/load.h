@@ -23,7 +23,7 @@ Table load_text(const std::string& text, const std::string& path,
                 const std::function<const char*(const char*)>& environment = std::getenv);
 
 // Throws when `next` must not replace the running table, because it would move the keys of a pool that
-// is not a cache.
+// is not a cache, or the home of some replicas.
 void check_reload(const Table& running, const Table& next);
 
 // What a running listener becomes in `next`: the one of its name, or else the one at its address, or null.

@@ -195,7 +195,11 @@ Type<std::string> command_name() {
 }
 
 Type<std::string> directory() {
-  return converted_text([](const Place& place, const std::string& name) { return place.resolve(name); });
+  return converted_text([](const Place& place, const std::string& name) {
+    if (name.starts_with("~/"))
+      place.refuse("only a shell knows what ~ means; write ${HOME} or the whole path");
+    return place.resolve(name);
+  });
 }
 
 Type<std::string> watched_file() {

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "config/load.h"
+#include "config/route_pools.h"
 #include "config/text.h"
 #include "config/values.h"
 
@@ -20,18 +21,34 @@ std::vector<std::pair<std::string, std::uint32_t>> labels_and_weights(const Pool
   return members;
 }
 
-using PoolsByPrefix = std::map<std::string_view, std::string_view>;
-
-PoolsByPrefix pools_by_prefix(const Listener& listener) {
-  PoolsByPrefix pools;
-  for (const Route& route : listener.routes) pools[route.prefix] = route.pool;
-  return pools;
+// A named server may move with its data, but not to where another's data is.
+bool takes_anothers_address(const Pool& before, const Pool& after) {
+  std::map<std::string, std::set<std::string>> labels;
+  for (const Server& server : before.servers) labels[canonical(server.address)].insert(ring_label(server));
+  return after.servers.size() > 1 && std::ranges::any_of(after.servers, [&](const Server& server) {
+           const auto found = labels.find(canonical(server.address));
+           return found != labels.end() && !found->second.contains(ring_label(server));
+         });
 }
 
-// Empty when no route takes the key.
-std::string_view pool_taking(std::string_view key, const PoolsByPrefix& pools) {
-  while (!key.empty() && !pools.contains(key)) key.remove_suffix(1);
-  return pools.contains(key) ? pools.at(key) : std::string_view();
+using RoutesByPrefix = std::map<std::string_view, const Route*>;
+
+RoutesByPrefix routes_by_prefix(const Listener& listener) {
+  RoutesByPrefix routes;
+  for (const Route& route : listener.routes) routes[route.prefix] = &route;
+  return routes;
+}
+
+const Route* route_taking(std::string_view key, const RoutesByPrefix& routes) {
+  while (!key.empty() && !routes.contains(key)) key.remove_suffix(1);
+  return routes.contains(key) ? routes.at(key) : nullptr;
+}
+
+// Counters and locks are on the home alone, so a pool that is added must not take that over by its name.
+bool moves_home_unasked(const Route& before, const Route& after) {
+  if (!after.replicas || !after.replicas->home.empty()) return false;
+  const std::vector<std::string_view> pools = update_order(after);
+  return std::find(pools.begin() + 1, pools.end(), update_order(before).front()) != pools.end();
 }
 
 bool is_only_renamed(const Pool& before, const Pool& after) {
@@ -42,16 +59,25 @@ bool is_only_renamed(const Pool& before, const Pool& after) {
 // Keys that lose their route get an error and not a miss, so that is no move.
 void check_prefix_moves(const Table& running, const Listener& before, const Table& next,
                         const Listener& after, std::vector<std::string>& mistakes) {
-  const PoolsByPrefix old_pools = pools_by_prefix(before);
-  const PoolsByPrefix new_pools = pools_by_prefix(after);
+  const RoutesByPrefix old_routes = routes_by_prefix(before);
+  const RoutesByPrefix new_routes = routes_by_prefix(after);
   std::set<std::string_view> prefixes;
-  for (const auto* pools : {&old_pools, &new_pools}) {
-    for (const auto& [prefix, pool] : *pools) prefixes.insert(prefix);
+  for (const auto* routes : {&old_routes, &new_routes}) {
+    for (const auto& [prefix, route] : *routes) prefixes.insert(prefix);
   }
   for (const std::string_view prefix : prefixes) {
-    const std::string_view from = pool_taking(prefix, old_pools);
-    const std::string_view to = pool_taking(prefix, new_pools);
-    if (from.empty() || to.empty() || from == to) continue;
+    const Route* old_route = route_taking(prefix, old_routes);
+    const Route* new_route = route_taking(prefix, new_routes);
+    if (old_route == nullptr || new_route == nullptr) continue;
+    if (moves_home_unasked(*old_route, *new_route)) {
+      mistakes.push_back(fmt::format(
+          "listeners.{}.routes: the change would look in pool {} for counters and locks under \"{}\" that "
+          "pool {} holds; name the one that you mean in `replicas.home`",
+          after.name, update_order(*new_route).front(), printable(prefix), update_order(*old_route).front()));
+    }
+    const std::string& from = old_route->pool;
+    const std::string& to = new_route->pool;
+    if (from == to) continue;
     const Pool& source = running.pools.find(from)->second;
     const Data data = next.pools.contains(from) ? next.pools.find(from)->second.data : source.data;
     if (data == Data::cache || is_only_renamed(source, next.pools.find(to)->second)) continue;
@@ -102,8 +128,8 @@ void check_reload(const Table& running, const Table& next) {
   std::vector<std::string> mistakes;
   for (const auto& [name, pool] : next.pools) {
     const auto before = running.pools.find(name);
-    if (pool.data == Data::cache || before == running.pools.end() || keeps_placement(before->second, pool))
-      continue;
+    if (pool.data == Data::cache || before == running.pools.end()) continue;
+    if (keeps_placement(before->second, pool) && !takes_anothers_address(before->second, pool)) continue;
     mistakes.push_back(
         fmt::format("pools.{}: the change would move keys to servers that do not hold them; "
                     "set `data: cache` on the pool if it can lose keys, or move the data and restart",

@@ -84,6 +84,13 @@ class RouteChecker {
       pool_names_.emplace_back(name);
       sources_[name] = sources_of(pool);
     }
+    std::set<std::string_view> routed;
+    for (const auto& listener : table.listeners) {
+      for (const auto& route : listener.routes) routed.insert(route.pool);
+    }
+    for (const auto& [name, sources] : sources_) {
+      if (routed.contains(name)) served_sources_.insert(sources.begin(), sources.end());
+    }
   }
 
   void check(const Listener& listener, const Route& route) {
@@ -166,7 +173,7 @@ class RouteChecker {
       if (found->second.protocol != own.protocol) {
         place().refuse(fmt::format(R"(pool "{}" speaks another protocol than "{}"; use a pool of the same)",
                                    side.name, own.name));
-      } else if (side.policy != "shadow" && side.name != own.name) {
+      } else if (side.name != own.name && (side.policy != "shadow" || is_served(side.name))) {
         require_cache(side.policy, found->second);
       }
       for (const auto other : earlier) {
@@ -182,6 +189,12 @@ class RouteChecker {
       }
       earlier.push_back(side.name);
     }
+  }
+
+  // A shadow overwrites and deletes keys, which matters once a route serves them.
+  [[nodiscard]] bool is_served(std::string_view pool) const {
+    return std::ranges::any_of(sources_.at(pool),
+                               [this](const auto& source) { return served_sources_.contains(source); });
   }
 
   // Empty when the pools share nothing. Remembered, because thousands of routes may name the same pair.
@@ -203,6 +216,7 @@ class RouteChecker {
   const Route* route_ = nullptr;
   std::vector<std::string_view> pool_names_;
   std::map<std::string_view, std::set<std::string>> sources_;
+  std::set<std::string> served_sources_;
   std::map<std::pair<std::string_view, std::string_view>, std::string> shared_;
 };
 

@@ -30,6 +30,17 @@ TEST(Rules, WhatCanLoseKeysNeedsACache) {
             "");
 }
 
+TEST(Rules, AShadowMayBeAStoreUnlessARouteServesIt) {
+  const std::string shadowed = "pool: main, shadow: {pool: store}";
+  EXPECT_EQ(refusal(Sketch{.route = shadowed}), "");
+  EXPECT_THAT(refusal(Sketch{.route = shadowed + "}, {prefix: kept, pool: store"}),
+              HasSubstr("set `data: cache` on pool \"store\""));
+}
+
+TEST(Rules, AHomeDirectoryIsSpelledOut) {
+  EXPECT_THAT(refusal(Sketch{.rest = "state_dir: ~/state"}), HasSubstr("${HOME}"));
+}
+
 TEST(Rules, Routes) {
   for (const auto& [route, expected] :
        Cases{{"pool: main, replicas: {pools: [spare]}, failover: {}", "cannot be used with `failover`"},
@@ -157,7 +168,20 @@ TEST(Rules, AReloadMovesOnlyTheKeysOfACache) {
             "");
   EXPECT_EQ(reload_refusal(two, "servers: ['b:1', 'a:1'], timeout: 5s"), "");
   EXPECT_EQ(reload_refusal(two, "servers: ['a:1', {address: 'c:1', name: 'b:1'}]"), "");
+  EXPECT_NE(reload_refusal(two, "servers: [{address: 'b:1', name: 'a:1'}, {address: 'a:1', name: 'b:1'}]"),
+            "");
   EXPECT_EQ(reload_refusal("cluster: ['a:1']", "cluster: ['b:1']"), "");
+}
+
+TEST(Rules, AReloadMovesTheHomeOfReplicasOnlyWhenTold) {
+  const auto change = [](const std::string& before, const std::string& after) {
+    return error_from([&] { check_reload(loaded(Sketch{.route = before}), loaded(Sketch{.route = after})); });
+  };
+  EXPECT_THAT(change("pool: spare", "pool: spare, replicas: {pools: [main]}"), HasSubstr("`replicas.home`"));
+  EXPECT_EQ(change("pool: spare", "pool: spare, replicas: {pools: [main], home: spare}"), "");
+  EXPECT_EQ(change("pool: spare", "pool: spare, replicas: {pools: [main], home: main}"), "");
+  EXPECT_EQ(change("pool: main", "pool: spare, replicas: {pools: [main]}"), "");
+  EXPECT_EQ(change("pool: main, replicas: {pools: [spare]}", "pool: spare, replicas: {pools: [third]}"), "");
 }
 
 TEST(Rules, WhatARestartWouldForgetDrawsAWarningWithoutStateDir) {
