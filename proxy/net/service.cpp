@@ -98,6 +98,7 @@ class Service::Control final : routing::Timer {
   }
 
   void install(std::shared_ptr<const routing::Plan> plan) {
+    if (plan_) warn_of_moved_keys(*plan_, *plan);
     plan_ = std::move(plan);
     windows_.follow(plan_);
     mark_vanished(*plan_);
@@ -143,9 +144,7 @@ class Service::Control final : routing::Timer {
         incoming_due_at_ = loop_.now() + longest_wait_for_new_pools;
       }
       if (!sources_.prepare(*incoming_) && loop_.now() < incoming_due_at_) return;
-      const auto before = plan_;
       adopt_table(incoming_);
-      warn_of_moved_keys(*before, *plan_);
       warn_of_fixed_settings(*first_table_, *incoming_);
       log::info("reloaded {}", file_.path());
     } catch (const std::exception& error) {

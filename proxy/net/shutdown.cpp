@@ -14,6 +14,9 @@ std::size_t journaled_keys(const routing::Plan& plan) {
   std::size_t keys = 0;
   for (const auto& [name, pool] : plan.pools) {
     for (const auto& state : pool.states) keys += state->journal->size();
+    for (const routing::PoolPlan& earlier : pool.earlier) {
+      for (const auto& state : earlier.states) keys += state->journal->size();
+    }
   }
   return keys;
 }
@@ -26,8 +29,8 @@ void Shutdown::on_signal(const routing::Plan& plan, TimePoint now) {
     return;
   }
   deadline_ = now + plan.table->grace;
-  log::info("stopping once {} clients have left, or in {} ms", shared_.clients.load(),
-            plan.table->grace.count());
+  log::info("stopping in {} ms, at a second signal, or once the clients have left ({} now)",
+            plan.table->grace.count(), shared_.clients.load());
 }
 
 bool Shutdown::finished(const routing::Plan& plan, TimePoint now) {

@@ -12,7 +12,8 @@ void warn_of_unkept_state(const config::Table& table) {
 void warn_of_moved_keys(const routing::Plan& before, const routing::Plan& after) {
   for (const auto& [name, pool] : after.pools) {
     const auto old = before.pools.find(name);
-    if (old == before.pools.end() || pool.settings->servers.empty() || pool.settings->resize_window != 0s ||
+    if (old == before.pools.end() || old->second.states.empty() || fails_over_itself(*pool.settings) ||
+        pool.settings->resize_window != 0s ||
         old->second.placement->fingerprint() == pool.placement->fingerprint()) {
       continue;
     }

@@ -20,13 +20,16 @@ constexpr std::size_t progress_step = 64 * config::kibibyte;
 
 std::size_t weight_of(const Request& request) { return request.bytes.size() + sizeof(Request); }
 
-// A server that disagrees with its pool about TLS does not say so: it hangs up, babbles or waits.
+// A server that disagrees with its pool about TLS or the protocol does not say so: it hangs up, babbles or
+// waits.
 std::string_view tls_advice(Fault fault, bool uses_tls, bool connecting) {
   if (uses_tls)
     return connecting && fault == Fault::timeout
                ? " before TLS was set up; check that it is up and speaks TLS"
                : "";
-  return fault == Fault::closed || fault == Fault::garbage ? "; if it expects TLS, give the pool `tls`" : "";
+  return fault == Fault::closed || fault == Fault::garbage
+             ? "; check the pool's `protocol`, and if it expects TLS, give the pool `tls`"
+             : "";
 }
 
 // While the server worked, whatever its requests point to has left the processor's cache.

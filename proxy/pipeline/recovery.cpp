@@ -25,7 +25,7 @@ constexpr Duration settling_time = 200ms;
 Task<bool> probe(Backend& backend) {
   Request request = backend.protocol().probe();
   co_await Ask(backend.connection({}), request);
-  co_return !request.reply.server_failed();
+  co_return !request.reply.server_failed() && !backend.worker().loop.stopping();
 }
 
 Task<bool> fence(Backend& backend) {

@@ -171,6 +171,7 @@ def test_a_vanished_member_leaves_when_the_grace_ends(lab):
     await_servers(proxy, 1)
     fill(proxy)
     assert keys_of(servers["127.0.0.3"]) == set(KEYS)
+    assert "has moved keys with no resize_window" in proxy.log()
 
 
 @pytest.mark.sanitize

@@ -9,8 +9,8 @@
 #pragma once
 
 #include <array>
-#include <boost/unordered/unordered_map.hpp>
 #include <cstdint>
+#include <unordered_map>
 
 #include "routing/core/loop.h"
 #include "routing/core/request.h"
@@ -111,8 +111,8 @@ class Lines {
 
   routing::Loop& loop_;
   routing::List<Place, &Place::hook_> loose_;  // in the order sent; none belongs in a line that exists
-  boost::unordered_map<std::uint64_t, Line, boost::hash<std::uint64_t>, std::equal_to<>,
-                       memory::Allocator<std::pair<const std::uint64_t, Line>>>
+  std::unordered_map<std::uint64_t, Line, std::hash<std::uint64_t>, std::equal_to<>,
+                     memory::Allocator<std::pair<const std::uint64_t, Line>>>
       lines_;
   // Keys share these, so one may show a conflict that is none, but never hides one.
   std::array<Tally, 512> by_key_;
