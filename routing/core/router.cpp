@@ -23,13 +23,22 @@ Entrance::Entrance(Router& router, const ListenerPlan& listener, const RoutePlan
       plan_(plan),
       pool_(router.pool(plan.settings->pool)),
       counters_(plan.stats->workers[host_.index]),
-      policies_(stack_policies({router, listener, plan, pool_, nullptr})) {}
+      policies_(stack_policies({router, listener, plan, pool_, nullptr})) {
+  const config::Route& route = *plan.settings;
+  if (const auto home = update_order(route).front(); home != route.pool)
+    fallback_pools_.push_back(&router.pool(home));
+  if (route.warm_up) fallback_pools_.push_back(&router.pool(route.warm_up->from));
+  for (const auto name : pools_with_values(route)) {
+    for (const auto& earlier : router.earlier_pools(name)) fallback_pools_.push_back(earlier.get());
+  }
+}
 
 ListenerRoutes::ListenerRoutes(Router& router, const ListenerPlan& plan) : router_(router), plan_(plan) {
   for (const RoutePlan& route : plan.routes) {
     const auto& entrance = entrances_.emplace_back(std::make_unique<Entrance>(router, plan, route));
     plain_ = plain_ && entrance->plain();
     add_pool_once(pools_, entrance->pool());
+    for (Pool* pool : entrance->fallback_pools()) add_pool_once(fallback_pools_, *pool);
     for (const auto name : pools_of(*route.settings)) add_pool_once(pools_with_copies_, router.pool(name));
   }
 }

@@ -73,6 +73,8 @@ class Entrance final : public Route {
   void observe(std::string_view key, bool writes) { host_.popularity.observe(key, writes, plan_.stats); }
 
   [[nodiscard]] Pool& pool() const { return pool_; }
+  // Where a read looks for a key that `pool` lacks: the replicas' home, the warm pool and old owners.
+  [[nodiscard]] const std::vector<Pool*>& fallback_pools() const { return fallback_pools_; }
   [[nodiscard]] const RoutePlan& plan() const { return plan_; }
   [[nodiscard]] RouteCounters& counters() const { return counters_; }
 
@@ -82,6 +84,7 @@ class Entrance final : public Route {
   Pool& pool_;
   RouteCounters& counters_;
   std::vector<std::unique_ptr<Policy>> policies_;  // innermost first
+  std::vector<Pool*> fallback_pools_;
 };
 
 class ListenerRoutes {
@@ -98,8 +101,9 @@ class ListenerRoutes {
 
   // The pools that the routes name as their own, each once.
   [[nodiscard]] const std::vector<Pool*>& pools() const { return pools_; }
-  // Those, and every other pool that holds these routes' keys: gutters, replicas, warm pools, shadows,
-  // and placements within their resize window.
+  [[nodiscard]] const std::vector<Pool*>& fallback_pools() const { return fallback_pools_; }
+  // The routes' own, and every other pool that holds these routes' keys: gutters, replicas, warm pools,
+  // shadows, and placements within their resize window.
   [[nodiscard]] std::vector<Pool*> pools_with_copies() const;
   [[nodiscard]] bool plain() const { return plain_; }
   [[nodiscard]] const config::Listener& settings() const { return *plan_.settings; }
@@ -111,6 +115,7 @@ class ListenerRoutes {
   const ListenerPlan& plan_;
   std::vector<std::unique_ptr<Entrance>> entrances_;
   std::vector<Pool*> pools_;
+  std::vector<Pool*> fallback_pools_;
   std::vector<Pool*> pools_with_copies_;
   bool plain_ = true;
 };

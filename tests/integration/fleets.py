@@ -31,3 +31,14 @@ def token_of(client, key):
 
 def swap(client, key, token):
     return client.call(f"cas {key} 0 0 7 {token}", b"swapped") == b"STORED\r\n"
+
+
+def listed_keys(client):
+    """What KEYS gives, sorted, having checked that SCAN agrees."""
+    cursor, scanned = client.call("SCAN", 0)
+    while cursor != b"0":
+        cursor, page = client.call("SCAN", cursor)
+        scanned += page
+    keys = client.call("KEYS", "*")
+    assert set(scanned) == set(keys)
+    return sorted(key.decode() for key in keys)

@@ -27,6 +27,13 @@ def refusals(move):
     return [node.admin.stats("errorstats").get("errorstat_TRYAGAIN") for node in (move.source, move.target)]
 
 
+def test_a_node_listed_as_a_plain_server_is_logged(lab, cluster):
+    key = next(key for key in "abcdefgh" if cluster.owner(key) is not cluster.nodes[0])
+    proxy = lab.proxy(table([cluster.nodes[0]], pool={"auth": {"password": "secret"}}))
+    assert proxy.connect().call("GET", key).startswith("MOVED")
+    wait_until(lambda: "is a Cluster's node" in proxy.log(), "the warning")
+
+
 def test_keys_go_to_their_slots_and_whole_fleet_commands_to_the_primaries(proxy, cluster):
     client = proxy.connect()
     keys = [*(f"spread:{number}" for number in range(60)), "{}", "{a}{b}", "}{a}", "a{b", ""]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleets import KEYS, cache_table, effect, store_all, swap, token_of
+from fleets import KEYS, cache_table, effect, listed_keys, store_all, swap, token_of
 from harness import History, wait_until
 from outages import wait_for_down, wait_for_recovery
 
@@ -81,3 +81,11 @@ def test_proxies_in_different_zones_share_counters_and_locks(lab, protocol):
     in_east.set("page", "whole")
     before = east.reads()
     assert in_west.get("page") == b"whole" and east.reads() == before
+
+
+def test_keys_that_only_the_home_holds_are_listed(lab):
+    near, home = lab.fleet("redis", 2)
+    client = lab.proxy(cache_table([near], {"replicas": {"pools": ["home"]}}, home=[home])).connect()
+    store_all(client, ["count", "other"], 5)
+    assert client.incr("count") == 6 and near.connect().get("count") is None
+    assert listed_keys(client) == ["count", "other"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleets import KEYS, cache_table, effect, store_all
+from fleets import KEYS, cache_table, effect, listed_keys, store_all
 from harness import History, wait_until
 
 pytestmark = pytest.mark.sanitize
@@ -68,3 +68,15 @@ def test_no_stale_read_while_the_pool_grows_and_shrinks(lab, protocol):
             proxy.reload(sized(fleet[:size]))
         history.advance(50, 25)
     assert history.counts["read_errors"] == history.counts["write_errors"] == 0
+
+
+def test_moved_keys_are_listed_until_their_old_owner_is_gone(lab):
+    kept, removed, added = lab.fleet("redis", 3)
+    proxy = lab.proxy(sized([kept, removed]))
+    client = proxy.connect()
+    store_all(client, KEYS)
+    proxy.reload(sized([kept, added]))
+    client.get_many(KEYS[:60])
+    assert listed_keys(client) == sorted(KEYS)
+    removed.kill()
+    assert listed_keys(client) == sorted(key for key in KEYS if client.get(key))

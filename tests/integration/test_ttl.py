@@ -3,7 +3,7 @@
 import pytest
 
 from fleets import KEYS, cache_table, effect, store_all
-from harness import BinaryClient
+from harness import BinaryClient, wait_until
 
 LIMITS = {"ttl": {"default": "500s", "max": "1000s"}}
 DEFAULT, CAPPED, KEPT = range(470, 501), range(970, 1001), range(70, 101)
@@ -52,3 +52,11 @@ def test_jitter_spreads_and_only_shortens(lab, protocol):
     direct = server.connect()
     times = sorted(direct.ttl(key) for key in KEYS)
     assert 7970 < times[0] < 8500 and 9500 < times[-1] <= 10000
+
+
+def test_an_expiry_that_the_server_forbids_is_logged(lab):
+    server = lab.server("redis")
+    server.connect().call("ACL", "SETUSER", "default", "-pexpire")
+    proxy = lab.proxy(cache_table([server], LIMITS))
+    assert proxy.connect().call("HSET", "k", "f", 1) == 1
+    wait_until(lambda: "'pexpire'" in proxy.log(), "the warning")

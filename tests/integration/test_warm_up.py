@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleets import KEYS, cache_table, effect, store_all, swap, token_of
+from fleets import KEYS, cache_table, effect, listed_keys, store_all, swap, token_of
 from harness import wait_until
 from outages import wait_for_recovery
 
@@ -72,3 +72,12 @@ def test_a_delete_that_the_warm_pool_missed_is_made_up_for(lab, protocol):
     wait_for_recovery(rig.proxy)
     wait_until(lambda: rig.warm.get("deleted") is None, "the journal's replay")
     assert rig.client.get_many(["deleted", "kept"]) == [None, b"old"]
+
+
+def test_keys_are_listed_before_they_are_copied(lab):
+    rig = Warming(lab, "redis")
+    store_all(rig.warm, KEYS)
+    assert rig.client.call("RANDOMKEY").decode() in KEYS
+    rig.client.get_many(KEYS[:60])
+    rig.client.delete(KEYS[-1])
+    assert listed_keys(rig.client) == sorted(KEYS[:-1])

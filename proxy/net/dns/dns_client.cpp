@@ -11,6 +11,7 @@
 #include <set>
 
 #include "config/text.h"
+#include "config/values.h"
 
 // Newer versions of c-ares deprecate calls whose replacements Debian 12's lacks.
 #pragma GCC diagnostic push
@@ -41,7 +42,7 @@ std::vector<config::Address> best_targets(const ares_srv_reply* first) {
   std::map<unsigned, std::set<std::pair<std::string, std::uint16_t>>> by_priority;
   for (const auto* record = first; record != nullptr; record = record->next) {
     // An empty target says that there is no such service.
-    if (*record->host != '\0' && record->port != 0)
+    if (config::is_host_name(record->host) && record->port != 0)
       by_priority[record->priority].emplace(config::lower_case(record->host), record->port);
   }
   std::vector<config::Address> targets;

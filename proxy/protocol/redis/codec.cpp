@@ -184,6 +184,8 @@ Codec::Decoded Codec::decode(pipeline::Input& input, routing::Request* oldest, B
 
   const Stage finished = std::exchange(stage_, Stage::between);
   const bool skipped = std::exchange(skipping_, false);
+  if (finished != Stage::push && frame.view().starts_with('-')) [[unlikely]]
+    warn_of_set_up(frame, finished == Stage::dropped_replies || oldest->caller == nullptr);
   if (finished == Stage::dropped_replies) return end_reply(input, *oldest);
   // A lost message must be noticed, and closing the connection is the only way to say so.
   if (finished == Stage::push)
@@ -201,6 +203,20 @@ Codec::Decoded Codec::decode(pipeline::Input& input, routing::Request* oldest, B
   stage_ = Stage::dropped_replies;
   framer_.start(oldest->dropped_replies);
   return decode(input, oldest, push);
+}
+
+// These refusals mean that the table and the server disagree, and no client's error would say so.
+void Codec::warn_of_set_up(std::string_view reply, bool own_command) {
+  if (warned_) return;
+  if (own_command && reply.starts_with("-NOPERM ")) {
+    warned_ = true;
+    log::warn(
+        "a server refuses a command that the proxy sends for a policy; give the pool's user the right: {}",
+        log::printable(Reader(reply).text()));
+  } else if (!settings_.cluster && reply.starts_with("-MOVED ")) {
+    warned_ = true;
+    log::warn("a server answers MOVED, so it is a Cluster's node; list it under the pool's `cluster`");
+  }
 }
 
 Codec::Decoded Codec::end_reply(pipeline::Input& input, const routing::Request& oldest) {

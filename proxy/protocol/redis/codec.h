@@ -47,6 +47,7 @@ class Codec final : public pipeline::Codec {
   Decoded end_reply(pipeline::Input& input, const routing::Request& oldest);
   Decoded take_marker(pipeline::Input& input, const routing::Request& oldest);
   [[nodiscard]] bool is_marked(const routing::Request& request) const;
+  void warn_of_set_up(std::string_view reply, bool own_command);
   Decoded next_change(Bytes& push);
   Decoded classify_push(Bytes frame, routing::Request* oldest, Bytes& push);
 
@@ -56,6 +57,7 @@ class Codec final : public pipeline::Codec {
   Stage stage_ = Stage::between;
   ScriptMarkers markers_;
   bool may_echo_ = false;
+  bool warned_ = false;
   bool skipping_ = false;
   std::uint32_t elements_left_ = 0;  // of the merged MGET being answered
   routing::Reply merged_error_;

@@ -48,6 +48,12 @@ inline BytesBuilder& operator<<(BytesBuilder& out, ArrayOf array) {
   return out << '*' << array.count << "\r\n";
 }
 
+BytesBuilder& add_strings(BytesBuilder& out, const auto& strings) {
+  out << ArrayOf{strings.size()};
+  for (const auto text : strings) out << Bulk{text};
+  return out;
+}
+
 // A flat array in RESP2.
 struct MapOf {
   std::size_t count;
