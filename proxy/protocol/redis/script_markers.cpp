@@ -1,7 +1,5 @@
 #include "proxy/protocol/redis/script_markers.h"
 
-#include <fmt/format.h>
-
 #include <random>
 #include <string>
 
@@ -17,8 +15,9 @@ const std::string& marker_secret() {
   return secret;
 }
 
-// As a bulk string, which is both ECHO's argument and its reply.
-fmt::memory_buffer spell_marker(std::uint32_t number) {
+}  // namespace
+
+fmt::memory_buffer ScriptMarkers::spell(std::uint32_t number) {
   constexpr std::size_t digits = 8;
   fmt::memory_buffer bulk;
   fmt::format_to(fmt::appender(bulk), "${}\r\n{}{:08x}\r\n", marker_secret().size() + digits, marker_secret(),
@@ -26,16 +25,14 @@ fmt::memory_buffer spell_marker(std::uint32_t number) {
   return bulk;
 }
 
-}  // namespace
-
 void ScriptMarkers::write_next(pipeline::Output& output) {
-  const fmt::memory_buffer marker = spell_marker(written_++);
+  const fmt::memory_buffer marker = spell(written_++);
   output.append("*2\r\n$4\r\nECHO\r\n");
   output.append(std::string_view(marker.data(), marker.size()));
 }
 
 ScriptMarkers::Status ScriptMarkers::take_next(pipeline::Input& input) {
-  const fmt::memory_buffer marker = spell_marker(taken_);
+  const fmt::memory_buffer marker = spell(taken_);
   const std::string_view arrived = input.view().substr(0, marker.size());
   if (!std::string_view(marker.data(), marker.size()).starts_with(arrived)) return Status::missing;
   if (arrived.size() < marker.size()) return Status::incomplete;

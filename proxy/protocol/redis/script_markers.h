@@ -3,6 +3,8 @@
 // ECHO that no script can guess, and the connection is in step only if that comes back where it should.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <string_view>
 
@@ -20,6 +22,8 @@ class ScriptMarkers {
   // The oldest unanswered marker should be at the front of the input.
   Status take_next(pipeline::Input& input);
 
+  // As a bulk string, which is both ECHO's argument and its reply.
+  static fmt::memory_buffer spell(std::uint32_t number);
   // A reply that holds a marker has run on into those of later requests.
   static bool appears_in(std::string_view reply);
 

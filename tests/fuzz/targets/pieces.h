@@ -10,8 +10,8 @@ namespace sluice::fuzz {
 
 using Pieces = std::vector<std::string_view>;
 
-inline Pieces cut(std::string_view input) {
-  std::minstd_rand random(std::hash<std::string_view>()(input));
+inline Pieces cut(std::string_view input, std::string_view seed) {
+  std::minstd_rand random(std::hash<std::string_view>()(seed) + input.size());
   const std::size_t longest = 2 + input.size() / (1 + random() % 32);
   Pieces pieces;
   for (; !input.empty(); input.remove_prefix(pieces.back().size())) {
@@ -19,5 +19,7 @@ inline Pieces cut(std::string_view input) {
   }
   return pieces;
 }
+
+inline Pieces cut(std::string_view input) { return cut(input, input); }
 
 }  // namespace sluice::fuzz

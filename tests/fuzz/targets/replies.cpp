@@ -1,5 +1,6 @@
 // Whatever a server sends, and however that is cut, the same requests get the same replies, and a reply
-// that succeeds is made of the server's own bytes. The first bytes of the input choose the requests.
+// that succeeds is made of the server's own bytes. The first bytes of the input choose the requests and the
+// cuts.
 #include <array>
 #include <deque>
 
@@ -8,6 +9,7 @@
 #include "proxy/protocol/memcached/syntax.h"
 #include "proxy/protocol/redis/protocol.h"
 #include "proxy/protocol/redis/resp.h"
+#include "proxy/protocol/redis/script_markers.h"
 #include "tests/fuzz/targets/pieces.h"
 #include "tests/fuzz/targets/targets.h"
 
@@ -27,9 +29,12 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
-std::vector<Event> decode_all(const pipeline::Protocol& protocol, std::deque<Request> requests,
-                              const Pieces& pieces) {
+std::vector<Event> decode_all(const pipeline::Protocol& protocol, std::string_view greeting,
+                              std::deque<Request> requests, const Pieces& pieces) {
   const auto codec = protocol.make_codec({.reply_limit = small_reply_limit});
+  const routing::Reply greeted{routing::Outcome::hit, Bytes::literal(greeting)};
+  codec->greet(nullptr);
+  require(codec->greet(&greeted).status == pipeline::Greeting::Status::ready, "the server is accepted");
   pipeline::RequestQueue unsent;
   pipeline::RequestQueue sent;
   pipeline::Output output;
@@ -57,15 +62,16 @@ std::vector<Event> decode_all(const pipeline::Protocol& protocol, std::deque<Req
   return events;
 }
 
-std::vector<Event> check_replies(const pipeline::Protocol& protocol, std::span<const Request> choices,
-                                 std::string_view input) {
+std::vector<Event> check_replies(const pipeline::Protocol& protocol, std::string_view greeting,
+                                 std::span<const Request> choices, std::string_view input) {
   std::deque<Request> requests;
-  for (const unsigned char choice : input.substr(0, requests_per_input)) {
+  const std::string_view chosen = input.substr(0, requests_per_input);
+  for (const unsigned char choice : chosen) {
     requests.push_back(choices[(choice % 16) % choices.size()]);
   }
   input.remove_prefix(requests.size());
-  auto events = decode_all(protocol, requests, {input});
-  const auto events_of_pieces = decode_all(protocol, requests, cut(input));
+  auto events = decode_all(protocol, greeting, requests, {input});
+  const auto events_of_pieces = decode_all(protocol, greeting, requests, cut(input, chosen));
   require(events == events_of_pieces, "cuts change no reply");
   for (const Event& event : events) {
     if (event.outcome > routing::Outcome::miss) continue;
@@ -82,6 +88,16 @@ Request request_of(std::string_view bytes, auto form, std::uint32_t replies = 1,
           .replies = replies};
 }
 
+// No fuzzer could guess the markers that follow scripts, so each @ stands for the next.
+std::string with_markers(std::string_view input) {
+  std::string expanded;
+  std::uint32_t markers = 0;
+  for (const char byte : input) {
+    expanded += byte == '@' ? fmt::to_string(redis::ScriptMarkers::spell(markers++)) : std::string(1, byte);
+  }
+  return expanded;
+}
+
 }  // namespace
 
 void redis_replies(std::string_view input) {
@@ -92,8 +108,10 @@ void redis_replies(std::string_view input) {
                            request_of("PTTL", lifetime),
                            request_of("EXEC", plain, 3),
                            request_of("SET", plain, 1, 1),
-                           request_of("SUBSCRIBE", subscription)};
-  for (const Event& event : check_replies(redis::protocol(), choices, input)) {
+                           request_of("SUBSCRIBE", subscription),
+                           request_of("EVAL", script)};
+  for (const Event& event :
+       check_replies(redis::protocol(), "+PONG\r\n$0\r\n\r\n", choices, with_markers(input))) {
     for (redis::Reader reader(event.bytes); event.decoded == Decoded::reply && !reader.done();) {
       require(!reader.value().empty(), "a reply can be read to its end");
     }
@@ -111,7 +129,8 @@ void memcached_replies(std::string_view input) {
                            request_of("get j k\r\nget l\r\n", values, 2),
                            memcached::protocol().dialect().ask_lifetime({.key = Bytes::literal("k")})};
   // Whether an overlong line counts as garbage depends on when its end comes.
-  check_replies(memcached::protocol(), choices, input.substr(0, memcached::longest_line));
+  check_replies(memcached::protocol(), "VERSION 1.6.30\r\n", choices,
+                input.substr(0, memcached::longest_line));
 }
 
 }  // namespace sluice::fuzz
