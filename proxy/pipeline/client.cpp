@@ -212,7 +212,10 @@ void Client::push(Bytes message) {
 }
 
 void Client::run_deferred() {
-  if (barrier_waiter_ && unfinished_ == 1) std::exchange(barrier_waiter_, nullptr).resume();
+  if (barrier_is_due()) {
+    present_finished();
+    std::exchange(barrier_waiter_, nullptr).resume();
+  }
   present_finished();
   if (!write_blocked_) write();
   if (over_budget()) evict(Eviction::memory);
@@ -233,8 +236,8 @@ void Client::present_finished() {
     caller_.held_bytes -= call->charged_;
     --calls_;
   }
-  // Behind a long wait there are only pushes, which go ahead of it.
-  if (waiting_long_ && first_ != last_) {
+  // Behind a barrier there are only pushes. They go ahead of a long wait, and of a RESET that would end them.
+  if ((waiting_long_ || barrier_is_due()) && first_ != last_) {
     last_->later_ = std::exchange(first_, first_->later_);
     last_ = last_->later_;
     last_->later_ = nullptr;

@@ -142,6 +142,7 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   [[nodiscard]] bool over_budget() const;
   [[nodiscard]] bool wants_input() const;
   void count(const Call& call);
+  [[nodiscard]] bool barrier_is_due() const { return barrier_waiter_ && unfinished_ == 1; }
   void present_finished();
   void write();
 

@@ -222,3 +222,19 @@ def test_messages_reach_a_subscriber_that_is_blocked(fleet, proxy):
     assert [listener.read()[2], listener.read()[2]] == [b"one", b"two"]
     other.call("RPUSH", "key", "item")
     assert [listener.read(), listener.read()] == [[b"key", b"item"], "PONG"]
+
+
+def test_no_message_follows_a_reset_that_had_to_wait(lab):
+    quick, slow = lab.fleet("redis", 2)
+    relay = lab.relay(slow)
+    proxy = lab.proxy(table([quick, relay]))
+    client, witness = (subscribed(proxy, "SUBSCRIBE", b"news", version=3) for _ in range(2))
+    key, direct = proxy.key_on(relay), slow.connect()
+    client.set(key, "old")
+    relay.hold()
+    client.send(resp("SET", key, "new") + resp("RESET") + resp("PING"))
+    wait_until(lambda: direct.get(key) == b"new", "the SET to arrive")
+    assert quick.connect().call("PUBLISH", "news", "late") == 2
+    assert witness.read() == [b"message", b"news", b"late"] and witness.call("PING") == "PONG"
+    relay.heal()
+    assert [client.read() for _ in range(4)] == ["OK", [b"message", b"news", b"late"], "RESET", "PONG"]
