@@ -113,7 +113,8 @@ bool TextSession::serve_retrieval(Line& line, bool with_token, bool touches) {
   keys.reserve(usual_key_count);
   for (key = words.next(); !key.empty(); key = words.next()) {
     if (key.size() > longest_key) return answer(line, bad_format);
-    if (keys.size() == keys.capacity() && !client_.worker().afford(2 * keys.size() * sizeof key)) {
+    if (keys.size() == keys.capacity() &&
+        !client_.worker().afford(2 * keys.size() * sizeof(std::string_view))) {
       return answer(line, proxy_error("too many keys in one command for limits.memory"));
     }
     keys.push_back(key);

@@ -17,7 +17,7 @@ class RedisLine : public testing::Test {
   // Notes its name as it sets out, and again with a star when it is pursued.
   class Traveller final : public Place {
    public:
-    Traveller(RedisLine& test, const routing::Request& request, char name)
+    Traveller(RedisLine& test, routing::Request& request, char name)
         : Place(test.lines_, request), events_(test.events_), name_(name), holds_(request.key.empty()) {}
     using Place::bounce;
     using Place::enter;
@@ -38,10 +38,11 @@ class RedisLine : public testing::Test {
 
   // Capital names write.
   void send(char name, std::string_view key, std::uint32_t slot = 7) {
-    const routing::Request request{.key = Bytes::literal(key),
-                                   .caller = &caller_,
-                                   .kind = name < 'a' ? routing::Kind::update : routing::Kind::read,
-                                   .slot = slot};
+    routing::Request& request =
+        requests_[name] = {.key = Bytes::literal(key),
+                           .caller = &caller_,
+                           .kind = name < 'a' ? routing::Kind::update : routing::Kind::read,
+                           .slot = slot};
     travellers_.try_emplace(name, *this, request, name).first->second.enter();
   }
   void bounce(std::string_view names) {
@@ -58,6 +59,7 @@ class RedisLine : public testing::Test {
   routing::Caller caller_{.id = 1};
   Lines lines_{loop_};
   std::string events_;
+  std::map<char, routing::Request> requests_;
   std::map<char, Traveller> travellers_;
 };
 
@@ -68,6 +70,18 @@ TEST_F(RedisLine, AWriteToSeveralKeysHoldsUpItsSlotAlone) {
   send('D', "k", 8);
   EXPECT_EQ(after(""), "AD");
   EXPECT_EQ(after("A"), "bC");
+}
+
+TEST_F(RedisLine, OneBounceHoldsUpNoOtherSlot) {
+  send('A', "k");
+  send('B', "k", 8);
+  bounce("A");
+  send('C', "k");
+  send('D', "k", 8);
+  send('E', "k", 9);
+  EXPECT_EQ(after(""), "ABDEA*");
+  bounce("EBD");
+  EXPECT_EQ(after("A"), "E*B*C");
 }
 
 TEST_F(RedisLine, AReadOfSeveralKeysHoldsUpOnlyWrites) {
