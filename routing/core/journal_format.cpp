@@ -25,15 +25,20 @@ std::uint32_t checksum(const RecordHead& head) {
   return checksum(&head, sizeof head - sizeof head.head_checksum);
 }
 
-std::optional<JournalKey> record_at_start(std::string_view bytes) {
+std::optional<RecordHead> head_at_start(std::string_view bytes) {
   RecordHead head{};
   if (bytes.size() < sizeof head) return std::nullopt;
   std::memcpy(&head, bytes.data(), sizeof head);
-  if (checksum(head) != head.head_checksum.value()) return std::nullopt;
-  const std::string_view name = bytes.substr(sizeof head, head.name_size.value());
-  if (name.size() != head.name_size.value()) return std::nullopt;
-  if (checksum(name.data(), name.size()) != head.name_checksum.value()) return std::nullopt;
-  return JournalKey{head.database.value(), std::string(name)};
+  return checksum(head) == head.head_checksum.value() ? std::optional(head) : std::nullopt;
+}
+
+std::optional<JournalKey> record_at_start(std::string_view bytes) {
+  const auto head = head_at_start(bytes);
+  if (!head) return std::nullopt;
+  const std::string_view name = bytes.substr(sizeof(RecordHead), head->name_size.value());
+  if (name.size() != head->name_size.value()) return std::nullopt;
+  if (checksum(name.data(), name.size()) != head->name_checksum.value()) return std::nullopt;
+  return JournalKey{head->database.value(), std::string(name)};
 }
 
 }  // namespace
@@ -55,7 +60,10 @@ std::size_t decode(std::string_view content, const std::function<void(JournalKey
     whole += sizeof(RecordHead) + key->name.size();
     take(*std::move(key));
   }
-  for (std::size_t offset = whole + 1; offset < content.size(); ++offset) {
+  // A torn name may itself hold bytes that read as a record.
+  const auto torn = head_at_start(content.substr(whole));
+  const std::size_t skipped = torn ? sizeof(RecordHead) + torn->name_size.value() : 1;
+  for (std::size_t offset = whole + skipped; offset < content.size(); ++offset) {
     if (record_at_start(content.substr(offset))) {
       throw std::runtime_error("it is damaged at byte " + std::to_string(whole));
     }

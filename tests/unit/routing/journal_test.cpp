@@ -129,6 +129,12 @@ TEST(JournalFormat, DropsOnlyATornTail) {
   EXPECT_EQ(decoded(std::string(version_1) + std::string(100, '\0')).second, version_1.size());
 }
 
+TEST(JournalFormat, ARecordInsideATornNameIsNoDamage) {
+  const std::string record =
+      journal_format::encode({.name = journal_format::encode({.name = "inner"}) + "!"});
+  EXPECT_EQ(decoded(std::string(version_1) + record.substr(0, record.size() - 1)).second, version_1.size());
+}
+
 TEST(JournalFormat, RefusesDamageBeforeTheTail) {
   for (std::size_t offset = 0; offset < end_of_first_record; ++offset) {
     std::string damaged(version_1);
