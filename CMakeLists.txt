@@ -24,6 +24,10 @@ add_compile_definitions(SLUICE_VERSION="${PROJECT_VERSION}")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
 # g++ takes a source file in a batch for a header, and would warn about its anonymous namespace.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# With identical functions folded, the alias analysis of g++ 12 can drop a live store. That has made a map
+# which held keys read as empty.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fno-ipa-icf>)
+add_link_options($<$<CXX_COMPILER_ID:GNU>:-fno-ipa-icf>)
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ${SLUICE_LTO})
 if(SLUICE_WERROR)
   add_compile_options(-Werror)

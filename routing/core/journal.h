@@ -84,7 +84,6 @@ class Journal {
   struct Hash {
     std::size_t operator()(const JournalKey& key) const;
   };
-  // Not Boost's: optimised by g++ 12, its `begin` can find a map empty that is not.
   using Keys = std::unordered_map<JournalKey, Mark, Hash>;
 
   Keys::iterator insert(JournalKey key);
