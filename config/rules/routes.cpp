@@ -84,13 +84,7 @@ class RouteChecker {
       pool_names_.emplace_back(name);
       sources_[name] = sources_of(pool);
     }
-    std::set<std::string_view> routed;
-    for (const auto& listener : table.listeners) {
-      for (const auto& route : listener.routes) routed.insert(route.pool);
-    }
-    for (const auto& [name, sources] : sources_) {
-      if (routed.contains(name)) served_sources_.insert(sources.begin(), sources.end());
-    }
+    find_served_stores();
   }
 
   void check(const Listener& listener, const Route& route) {
@@ -173,8 +167,10 @@ class RouteChecker {
       if (found->second.protocol != own.protocol) {
         place().refuse(fmt::format(R"(pool "{}" speaks another protocol than "{}"; use a pool of the same)",
                                    side.name, own.name));
-      } else if (side.name != own.name && (side.policy != "shadow" || is_served(side.name))) {
+      } else if (side.policy != "shadow" && side.name != own.name) {
         require_cache(side.policy, found->second);
+      } else if (served_stores_.contains(side.name) && served_stores_.at(side.name) != &own) {
+        require_cache(side.policy, *served_stores_.at(side.name));
       }
       for (const auto other : earlier) {
         const auto& shared = shared_source(side.name, other);
@@ -191,10 +187,21 @@ class RouteChecker {
     }
   }
 
-  // A shadow overwrites and deletes keys, which matters once a route serves them.
-  [[nodiscard]] bool is_served(std::string_view pool) const {
-    return std::ranges::any_of(sources_.at(pool),
-                               [this](const auto& source) { return served_sources_.contains(source); });
+  void find_served_stores() {
+    std::set<std::string_view> routed;
+    for (const auto& listener : table_.listeners) {
+      for (const auto& route : listener.routes) routed.insert(route.pool);
+    }
+    std::map<std::string_view, const Pool*> by_source;
+    for (const auto& [name, pool] : table_.pools) {
+      if (pool.data == Data::cache || !routed.contains(name)) continue;
+      for (const auto& source : sources_.at(name)) by_source.emplace(source, &pool);
+    }
+    for (const auto& [name, sources] : sources_) {
+      for (const auto& source : sources) {
+        if (by_source.contains(source)) served_stores_.emplace(name, by_source.at(source));
+      }
+    }
   }
 
   // Empty when the pools share nothing. Remembered, because thousands of routes may name the same pair.
@@ -216,7 +223,8 @@ class RouteChecker {
   const Route* route_ = nullptr;
   std::vector<std::string_view> pool_names_;
   std::map<std::string_view, std::set<std::string>> sources_;
-  std::set<std::string> served_sources_;
+  // For a pool, a store that some route serves from the same servers. A shadow would overwrite its keys.
+  std::map<std::string_view, const Pool*> served_stores_;
   std::map<std::pair<std::string_view, std::string_view>, std::string> shared_;
 };
 

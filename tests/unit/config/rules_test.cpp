@@ -37,6 +37,12 @@ TEST(Rules, AShadowMayBeAStoreUnlessARouteServesIt) {
               HasSubstr("set `data: cache` on pool \"store\""));
 }
 
+TEST(Rules, AShadowMayNotReachAServedStoreByAnotherName) {
+  EXPECT_THAT(refusal(Sketch{.pool = "protocol: redis, data: cache, servers: ['e:1']",
+                             .route = "pool: spare, shadow: {pool: main}}, {prefix: kept, pool: store"}),
+              HasSubstr("set `data: cache` on pool \"store\""));
+}
+
 TEST(Rules, AHomeDirectoryIsSpelledOut) {
   EXPECT_THAT(refusal(Sketch{.rest = "state_dir: ~/state"}), HasSubstr("${HOME}"));
 }
