@@ -97,8 +97,11 @@ class Coalesce final : public Policy {
         // The fill may have come between the miss and the claim.
         if (answer.claim == Leases::Claim::granted) leases_->end(key);
       } else if (answer.claim == Leases::Claim::granted) {
-        if (fleet_ && !memory_is_tight()) co_await contend_in_fleet(request, key, deadline);
+        const bool unheard = fleet_ && memory_is_tight();
+        if (fleet_ && !unheard) co_await contend_in_fleet(request, key, deadline);
         if (request.reply.outcome == Outcome::miss) grant(request, key);
+        // With no lease on the server, another proxy's delete would go unnoticed.
+        if (unheard && settings_.drop_stale_fills) leases_->revoke(key, loop_.now());
         co_return true;
       } else if (answer.claim == Leases::Claim::taken && serve_previous(request)) {
         co_return true;
