@@ -42,7 +42,7 @@ std::vector<config::Address> best_targets(const ares_srv_reply* first) {
   std::map<unsigned, std::set<std::pair<std::string, std::uint16_t>>> by_priority;
   for (const auto* record = first; record != nullptr; record = record->next) {
     // An empty target says that there is no such service.
-    if (config::is_host_name(record->host) && record->port != 0)
+    if (config::parse_address(config::Address{record->host, record->port}.text()))
       by_priority[record->priority].emplace(config::lower_case(record->host), record->port);
   }
   std::vector<config::Address> targets;
