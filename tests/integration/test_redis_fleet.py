@@ -47,6 +47,14 @@ def test_a_scan_starts_again_when_the_servers_change_under_it(lab, fleet):
     assert set(found + scan(lambda: client, start=cursor)) == set(KEYS)
 
 
+def test_a_scan_that_alternates_between_two_tables_ends_in_an_error(lab, fleet):
+    clients = [filled(lab.proxy(table(fleet))), lab.proxy(table(fleet[:2])).connect()]
+    cursor = 0
+    for page in range(4):
+        cursor, _ = clients[page % 2].call("SCAN", cursor)
+    assert "proxies with one table" in clients[0].call("SCAN", cursor)
+
+
 def test_keys_dbsize_and_randomkey_see_every_pool_once(lab, fleet):
     routes = [{"prefix": "1", "pool": "other"}, {"prefix": "2", "pool": "other"}, {"pool": "main"}]
     client = filled(lab.proxy(table(fleet[:2], pools={"other": pool_of(fleet[2:])}, listener={"routes": routes})))

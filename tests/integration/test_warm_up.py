@@ -81,3 +81,10 @@ def test_keys_are_listed_before_they_are_copied(lab):
     rig.client.get_many(KEYS[:60])
     rig.client.delete(KEYS[-1])
     assert listed_keys(rig.client) == sorted(KEYS[:-1])
+
+
+def test_keys_are_listed_in_a_database_that_the_warm_pool_lacks(lab):
+    warm = lab.server("redis", "--databases", "1")
+    client = lab.proxy(cache_table([lab.server("redis")], {"warm_up": {"from": "old"}}, old=[warm])).connect()
+    assert client.pipeline("SELECT 3", "SET key 1") == ["OK", "OK"]
+    assert listed_keys(client) == ["key"]

@@ -22,10 +22,11 @@ bool places_on(const routing::Pool& pool, const routing::Server& server, std::st
   return owner != nullptr && same_address(*owner, server);
 }
 
-// A client's cursor has three parts: the server's own cursor, that server's index, and a stamp of the list
-// of servers. That keeps it small, for the clients that hold it as a double.
+// A client's cursor holds the server's own cursor, that server's index, a count of restarts and a stamp of
+// the list of servers. That keeps it small, for the clients that hold it as a double.
 struct ScanPosition {
-  static constexpr std::uint64_t stamps = 1 << 16;
+  static constexpr std::uint64_t stamps = 1 << 14;
+  static constexpr std::uint64_t most_starts = 4;
 
   static std::uint64_t stamp_of(const Vector<routing::Server*>& servers) {
     std::string addresses;
@@ -35,16 +36,20 @@ struct ScanPosition {
 
   // Under another list of servers the cursor would skip keys. A scan may repeat them, so it starts again.
   static ScanPosition read(std::uint64_t cursor, const Vector<routing::Server*>& servers) {
-    if (cursor % stamps != stamp_of(servers)) return {};
-    return {cursor / stamps % servers.size(), cursor / stamps / servers.size()};
+    const std::uint64_t restarts = cursor / stamps % most_starts;
+    if (cursor != 0 && cursor % stamps != stamp_of(servers)) return {.restarts = restarts + 1};
+    const std::uint64_t place = cursor / stamps / most_starts;
+    return {place % servers.size(), place / servers.size(), restarts};
   }
 
   [[nodiscard]] std::uint64_t cursor(const Vector<routing::Server*>& servers) const {
-    return index == servers.size() ? 0 : (own_cursor * servers.size() + index) * stamps + stamp_of(servers);
+    if (index == servers.size()) return 0;
+    return ((own_cursor * servers.size() + index) * most_starts + restarts) * stamps + stamp_of(servers);
   }
 
   std::size_t index = 0;
   std::uint64_t own_cursor = 0;
+  std::uint64_t restarts = 0;
 };
 
 }  // namespace
@@ -79,6 +84,10 @@ Task<Reply> KeyListing::scan(Vector<std::string_view> words) const {
   const auto parsed = std::from_chars(given.begin(), given.end(), cursor);
   if (parsed.ec != std::errc() || parsed.ptr != given.end()) co_return error_reply("ERR invalid cursor");
   const ScanPosition position = ScanPosition::read(cursor, servers_);
+  if (position.restarts == ScanPosition::most_starts) {
+    co_return proxy_error(
+        "the servers keep changing under this scan; send all its pages to proxies with one table");
+  }
   const std::size_t server = position.index;
   const std::string own_cursor = std::to_string(position.own_cursor);
   words[1] = own_cursor;
@@ -94,7 +103,7 @@ Task<Reply> KeyListing::scan(Vector<std::string_view> words) const {
   for (std::size_t left = reader.enter(); left != 0; --left) {
     if (const auto key = reader.text(); is_visible(server, key)) keys.push_back(key);
   }
-  cursor = ScanPosition{next == 0 ? server + 1 : server, next}.cursor(servers_);
+  cursor = ScanPosition{next == 0 ? server + 1 : server, next, position.restarts}.cursor(servers_);
   BytesBuilder out;
   co_return built_reply(add_strings(out << ArrayOf{2} << Bulk{std::to_string(cursor)}, keys));
 }
