@@ -30,22 +30,14 @@ class Codec final : public pipeline::Codec {
     merged_error,
     out_of_step
   };
-  enum class Step : std::uint8_t {
-    log_in,
-    check_login,
-    switch_protocol,
-    select,
-    read_only,
-    track,
-    identify,
-    echo
-  };
+  enum class Step : std::uint8_t { log_in, ping, switch_protocol, select, read_only, track, identify };
 
   pipeline::Greeting ask_greeting();
   pipeline::Greeting judge_greeting(std::string_view replies);
   Decoded begin_frame(pipeline::Input& input, routing::Request* oldest);
   Decoded end_reply(pipeline::Input& input, const routing::Request& oldest);
   Decoded take_marker(pipeline::Input& input, const routing::Request& oldest);
+  void mark(pipeline::Output& output);
   [[nodiscard]] bool is_marked(const routing::Request& request) const;
   void warn_of_set_up(std::string_view reply, bool own_command);
   Decoded next_change(Bytes& push);
@@ -56,7 +48,7 @@ class Codec final : public pipeline::Codec {
   ReplyFramer framer_;
   Stage stage_ = Stage::between;
   ScriptMarkers markers_;
-  bool may_echo_ = false;
+  bool may_ping_ = false;
   bool warned_ = false;
   bool skipping_ = false;
   std::uint32_t elements_left_ = 0;  // of the merged MGET being answered
