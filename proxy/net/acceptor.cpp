@@ -60,7 +60,7 @@ void Acceptor::follow(std::shared_ptr<const routing::Plan> plan, const Listening
   std::size_t needed = 32;
   for (const auto& [name, pool] : plan_->pools) needed += 2 * (workers_.size() + 1) * pool.states.size();
   descriptors_for_clients_ =
-      descriptor_limit_ - std::min(needed + 4 * workers_.size(), descriptor_limit_ / 4 * 3);
+      descriptor_limit_ - std::min(needed + 5 * workers_.size(), descriptor_limit_ / 4 * 3);
 
   auto previous = std::exchange(doors_, {});
   for (const routing::ListenerPlan& listener : plan_->listeners) {

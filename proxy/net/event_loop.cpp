@@ -6,7 +6,10 @@
 
 namespace sluice::net {
 
-EventLoop::EventLoop() : Loop(std::random_device()()) { read_clock(); }
+EventLoop::EventLoop() : Loop(std::random_device()()) {
+  read_clock();
+  await_sockets();
+}
 
 Duration EventLoop::unix_time() const { return std::chrono::system_clock::now().time_since_epoch(); }
 
@@ -27,11 +30,25 @@ void EventLoop::run() {
 }
 
 void EventLoop::quit() {
-  post([this] { context_.stop(); });
+  post([this] {
+    quitting_ = true;
+    context_.stop();
+  });
+}
+
+void EventLoop::await_sockets() {
+  poller_.await_any([this](boost::system::error_code /*never_cancelled*/) {
+    telling_sockets_ = true;
+    poller_.dispatch([this] { read_clock(); });
+    telling_sockets_ = false;
+    if (std::exchange(turn_end_due_, false)) end_turn();
+    if (!quitting_) await_sockets();
+  });
 }
 
 void EventLoop::request_turn_end() {
-  asio::defer(context_, [this] { end_turn(); });
+  turn_end_due_ = telling_sockets_;
+  if (!telling_sockets_) asio::defer(context_, [this] { end_turn(); });
 }
 
 void EventLoop::request_wake(TimePoint deadline) {

@@ -1,8 +1,8 @@
-// A Stream over a non-blocking TCP or Unix socket. Asio says when it is ready; the transfers are direct,
-// so an idle connection needs no buffer.
+// A Stream over a non-blocking TCP or Unix socket. The poller says when it is ready; the transfers are
+// direct, so an idle connection needs no buffer.
 #pragma once
 
-#include <boost/smart_ptr/local_shared_ptr.hpp>
+#include <memory>
 #include <vector>
 
 #include "proxy/net/endpoints.h"
@@ -13,16 +13,15 @@
 
 namespace sluice::net {
 
-class SocketStream : public pipeline::Stream, public memory::Pooled {
+class SocketStream : public pipeline::Stream, public memory::Pooled, Poller::Socket, routing::Deferred {
  public:
   // With no socket, it waits for `connect` or `fail`.
   explicit SocketStream(EventLoop& loop, Descriptor socket = Descriptor());
-  ~SocketStream() override;
 
   // Tries each endpoint in turn, then fires `on_writable`.
   void connect(std::vector<Endpoint> endpoints, Duration dead_peer);
   void fail(routing::Fault fault, std::string reason);
-  [[nodiscard]] bool connecting() const;
+  [[nodiscard]] bool connecting() const { return attempt_ != nullptr; }
   // Sends the ACK that the kernel is keeping back to go with a reply.
   void acknowledge_now();
 
@@ -38,9 +37,21 @@ class SocketStream : public pipeline::Stream, public memory::Pooled {
   [[nodiscard]] std::string peer() const override;
 
  private:
-  // Shared with the waits under way, which may complete after the stream has gone.
-  struct Socket;
-  boost::local_shared_ptr<Socket> socket_;
+  struct Attempt {
+    std::vector<Endpoint> untried;
+    Duration dead_peer;
+  };
+
+  void on_ready(Poller::Event event) override;
+  void run_deferred() override { events_->on_writable(); }
+  void connect_next(int last_error);
+  void set_failure(routing::Fault fault, std::string reason);
+  pipeline::Transfer result_of(ssize_t moved);
+
+  EventLoop& loop_;
+  pipeline::StreamEvents* events_ = nullptr;
+  std::unique_ptr<Attempt> attempt_;
+  std::unique_ptr<pipeline::Failure> failure_;
 };
 
 // Sends at once, and ends a connection whose peer has been unreachable for about `dead_peer`. Accepted
