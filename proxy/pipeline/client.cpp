@@ -28,6 +28,8 @@ constexpr std::size_t first_reply_guess = wide_window / 16;
 constexpr std::size_t read_ahead = 64 * kibibyte;
 constexpr std::size_t room_before_login = 16 * kibibyte;
 constexpr Duration time_to_log_in = 10s;
+constexpr Duration longest_wait_for_batch = 1ms;
+constexpr std::size_t worth_a_write = 64 * config::kibibyte;
 
 // Comparing digests hides the length too.
 bool same_secret(std::string_view left, std::string_view right) {
@@ -232,6 +234,7 @@ void Client::run_deferred() {
 void Client::present_finished() {
   while (first_ != nullptr && first_->finished_) {
     const std::unique_ptr<Call> call(std::exchange(first_, first_->later_));
+    if (output_.empty()) batch_read_at_ = call->started_;
     if (!caller_.gone) session_->present(*call, output_);
     caller_.held_bytes -= call->charged_;
     --calls_;
@@ -245,8 +248,25 @@ void Client::present_finished() {
   }
 }
 
+// Requests that were read together are answered together, as by one server. A pipeline over several servers
+// would otherwise take a write, and wake its client, for each of them.
+bool Client::rest_of_batch_is_coming() const {
+  return first_ != nullptr && first_->started_ == batch_read_at_ && starved_ && barrier_ == nullptr &&
+         output_.size() < worth_a_write;
+}
+
+void Client::on_timer() {
+  batch_read_at_ = TimePoint::min();
+  loop_.defer(*this);
+}
+
 void Client::write() {
   if (output_.empty()) return;
+  if (rest_of_batch_is_coming()) {
+    if (!timer_set()) loop_.set_timer(*this, loop_.now() + longest_wait_for_batch);
+    return;
+  }
+  cancel_timer();
   const Transfer transfer = output_.write_to(*stream_);
   last_written_at_ = loop_.now();
   if (transfer.status == Transfer::Status::would_block) {

@@ -35,7 +35,11 @@ struct Call : routing::Request, memory::Pooled {
   TimePoint started_;
 };
 
-class Client final : public memory::Pooled, routing::Receiver, routing::Deferred, StreamEvents {
+class Client final : public memory::Pooled,
+                     routing::Receiver,
+                     routing::Deferred,
+                     routing::Timer,
+                     StreamEvents {
  public:
   Client(Worker& worker, routing::ListenerRoutes& routes, std::unique_ptr<Stream> stream);
   Client(const Client&) = delete;
@@ -131,6 +135,7 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
  private:
   void receive(routing::Request& request) override;
   void run_deferred() override;
+  void on_timer() override;
   void on_readable() override;
   void on_writable() override;
 
@@ -144,6 +149,7 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   void count(const Call& call);
   [[nodiscard]] bool barrier_is_due() const { return barrier_waiter_ && unfinished_ == 1; }
   void present_finished();
+  [[nodiscard]] bool rest_of_batch_is_coming() const;
   void write();
 
   Worker& worker_;
@@ -168,6 +174,7 @@ class Client final : public memory::Pooled, routing::Receiver, routing::Deferred
   std::size_t expected_reply_size_;
   TimePoint connected_at_;
   TimePoint last_written_at_;
+  TimePoint batch_read_at_;  // of the oldest reply in the output
 
   bool authenticated_ = false;
   bool starved_ = true;  // the input holds no whole request
