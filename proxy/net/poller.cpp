@@ -42,10 +42,16 @@ void Poller::forget(const Socket& socket) {
 }
 
 void Poller::Socket::replace(Descriptor descriptor) {
-  poller_.forget(*this);
+  leave();
   descriptor_ = std::move(descriptor);
-  registered_ = 0;
   register_awaited();
+}
+
+// Closing is not enough: the entry lasts while anybody holds the socket, as a reader of /proc/PID/fd does.
+void Poller::Socket::leave() noexcept {
+  poller_.forget(*this);
+  if (std::exchange(registered_, 0) != 0)
+    ::epoll_ctl(poller_.set_.native_handle(), EPOLL_CTL_DEL, descriptor(), nullptr);
 }
 
 // One that awaits nothing leaves the set, which would go on reporting its hang-up.

@@ -26,7 +26,7 @@ class Poller {
 
    protected:
     Socket(Poller& poller, Descriptor descriptor) : poller_(poller), descriptor_(std::move(descriptor)) {}
-    ~Socket() { poller_.forget(*this); }
+    ~Socket() { leave(); }
 
     [[nodiscard]] int descriptor() const { return descriptor_.get(); }
     // Closes the present one. What is awaited stays so.
@@ -41,6 +41,7 @@ class Poller {
    private:
     friend class Poller;
     void register_awaited();
+    void leave() noexcept;
 
     Poller& poller_;
     Descriptor descriptor_;

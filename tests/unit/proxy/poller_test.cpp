@@ -19,6 +19,7 @@ class PolledPair final : Poller::Socket {
     EXPECT_EQ(::write(far_end.get(), "x", 1), 1);
   }
   using Socket::await;
+  using Socket::descriptor;
 
   Descriptor far_end;
   std::string events;
@@ -65,6 +66,14 @@ TEST_F(Polling, AHangUpThatNobodyAwaitsDoesNotKeepTheLoopBusy) {
   turn();
   EXPECT_EQ(turn(), 0);
   EXPECT_EQ(socket.events, "r");
+}
+
+TEST_F(Polling, ASocketThatAnotherHoldsOpenStillLeavesTheSet) {
+  auto socket = std::make_unique<PolledPair>(poller_);
+  socket->await(Poller::readable);
+  const Descriptor held(::dup(socket->descriptor()));
+  socket.reset();
+  EXPECT_EQ(turn(), 0);
 }
 
 TEST_F(Polling, SocketsThatAreDestroyedHearNoMoreOfTheirTurn) {
