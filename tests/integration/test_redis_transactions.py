@@ -235,13 +235,3 @@ def test_a_script_is_told_that_its_server_is_busy(lab):
     wait_until(lambda: str(client.call("EVAL", "return 1", 0)).startswith("BUSY "))
     assert client.call("SCRIPT", "KILL") == "OK"
     wait_until(lambda: client.call("EVAL", "return 1", 0) == 1)
-
-
-def test_a_busy_server_refuses_each_request_behind_a_script(lab):
-    server = lab.server("redis", "--busy-reply-threshold", "10")
-    client, spinning, direct = lab.proxy(table([server])).connect(), server.connect(), server.connect()
-    spinning.send(resp("EVAL", "while true do end", 0))
-    wait_until(lambda: direct.call("PING") != "PONG", "the server to be busy")
-    replies = client.pipeline(["EVAL", "return 1", 1, "key"], "SET key 1", "GET key")
-    assert [reply.split()[0] for reply in replies] == ["BUSY"] * 3
-    assert direct.call("SCRIPT", "KILL") == "OK"

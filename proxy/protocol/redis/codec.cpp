@@ -1,5 +1,6 @@
 #include "proxy/protocol/redis/codec.h"
 
+#include <atomic>
 #include <string>
 
 #include "proxy/protocol/redis/resp.h"
@@ -59,18 +60,20 @@ Greeting Codec::ask_greeting() {
     steps_.push_back(step);
     commands << encode_command(words).view();
   };
-  if (const auto& auth = settings_.auth; auth && auth->user.empty()) {
+  if (const auto& auth = settings_.auth; !auth) {
+    add(Step::check_login, {"PING"});
+  } else if (auth->user.empty()) {
     add(Step::log_in, {"AUTH", auth->password});
-  } else if (auth) {
+  } else {
     add(Step::log_in, {"AUTH", auth->user, auth->password});
   }
-  add(Step::ping, {"PING"});
   const routing::Lane lane = settings_.lane;
   if (lane.resp3) add(Step::switch_protocol, {"HELLO", "3"});
   if (lane.database != 0) add(Step::select, {"SELECT", std::to_string(lane.database)});
   if (lane.replica && settings_.cluster) add(Step::read_only, {"READONLY"});
   if (lane.tracked) add(Step::track, {"CLIENT", "TRACKING", "ON"});
   if (settings_.identify) add(Step::identify, {"CLIENT", "INFO"});
+  add(Step::echo, {"ECHO", ""});
   return {Greeting::Status::ask,
           {.bytes = commands.finish(), .replies = static_cast<std::uint32_t>(steps_.size())}};
 }
@@ -83,7 +86,9 @@ Greeting Codec::judge_greeting(std::string_view replies) {
     const bool refused = reply.type() == '-';
     const std::string_view text = reply.text();
     if (step == Step::identify && !refused) result.text = connection_name(text);
-    if (step == Step::ping) may_ping_ = !refused || text.starts_with("BUSY ") || text.starts_with("LOADING ");
+    // Any other refusal comes from a state that will pass.
+    if (step == Step::echo)
+      may_echo_ = !text.starts_with("NOPERM ") && !text.starts_with("ERR unknown command");
     if (!refused) continue;
     // Only the code is repeated: the rest of an error about AUTH may quote the password.
     const std::string code = log::printable(text.substr(0, text.find(' ')), 16);
@@ -93,20 +98,21 @@ Greeting Codec::judge_greeting(std::string_view replies) {
       const bool no_database = text.starts_with("ERR DB index is out of range");
       return {no_database ? Greeting::Status::no_database : Greeting::Status::unsupported,
               {},
-              "refused the connection's set-up: " + log::printable(text)};
+              std::string(lane_refusal) + log::printable(text)};
     }
   }
   return result;
 }
 
 bool Codec::is_marked(const routing::Request& request) const {
-  return form_of(request) >= Form::lua && may_ping_;
+  return form_of(request) >= Form::lua && may_echo_;
 }
 
 void Codec::mark(pipeline::Output& output) {
-  if (may_ping_) return markers_.write_next(output);
-  if (std::exchange(warned_, true)) return;
-  log::warn("a server refuses PING, so the replies to scripts go unchecked; give the pool's user the right");
+  if (may_echo_) return markers_.write_next(output);
+  static std::atomic_flag warned;
+  if (warned.test_and_set()) return;
+  log::warn("a server refuses ECHO, so the replies to scripts go unchecked; give the pool's user the right");
 }
 
 void Codec::encode(pipeline::RequestQueue& unsent, pipeline::RequestQueue& sent, pipeline::Output& output) {
@@ -226,10 +232,10 @@ Codec::Decoded Codec::end_reply(pipeline::Input& input, const routing::Request& 
   return is_marked(oldest) ? take_marker(input, oldest) : Decoded::reply;
 }
 
-// Without its marker a reply is still the request's own, or at least an error's first line, unless it has
+// Without its marker a reply is still the request's own, be it BUSY or an error's first line, unless it has
 // run on. Nothing after it can be trusted.
 Codec::Decoded Codec::take_marker(pipeline::Input& input, const routing::Request& oldest) {
-  const ScriptMarkers::Status status = markers_.take_next(input, oldest.reply.bytes);
+  const ScriptMarkers::Status status = markers_.take_next(input);
   if (status == ScriptMarkers::Status::missing) {
     stage_ = Stage::out_of_step;
     return ScriptMarkers::appears_in(oldest.reply.bytes) ? Decoded::garbage : Decoded::reply;

@@ -12,6 +12,9 @@ class Codec final : public pipeline::Codec {
   // An `element` request is these bytes followed by its key as a bulk string.
   static constexpr std::string_view element_prefix = "*2\r\n$4\r\nMGET\r\n";
 
+  // In the error for a request whose database or RESP version the server lacks.
+  static constexpr std::string_view lane_refusal = "refused the connection's set-up: ";
+
   explicit Codec(pipeline::ConnectionSettings settings) : settings_(std::move(settings)) {}
 
   pipeline::Greeting greet(const routing::Reply* previous) override;
@@ -30,7 +33,16 @@ class Codec final : public pipeline::Codec {
     merged_error,
     out_of_step
   };
-  enum class Step : std::uint8_t { log_in, ping, switch_protocol, select, read_only, track, identify };
+  enum class Step : std::uint8_t {
+    log_in,
+    check_login,
+    switch_protocol,
+    select,
+    read_only,
+    track,
+    identify,
+    echo
+  };
 
   pipeline::Greeting ask_greeting();
   pipeline::Greeting judge_greeting(std::string_view replies);
@@ -48,7 +60,7 @@ class Codec final : public pipeline::Codec {
   ReplyFramer framer_;
   Stage stage_ = Stage::between;
   ScriptMarkers markers_;
-  bool may_ping_ = false;
+  bool may_echo_ = false;
   bool warned_ = false;
   bool skipping_ = false;
   std::uint32_t elements_left_ = 0;  // of the merged MGET being answered

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "proxy/pipeline/broadcast.h"
+#include "proxy/protocol/redis/codec.h"
 #include "proxy/protocol/redis/footprint.h"
 #include "proxy/protocol/redis/resp.h"
 #include "routing/core/ask.h"
@@ -69,6 +70,12 @@ bool KeyListing::is_visible(std::size_t server, std::string_view key) const {
   const auto places = [&](const routing::Pool* pool) { return places_on(*pool, *servers_[server], key); };
   if (server >= fallbacks_) return places(&entrance->pool());
   return !places(&entrance->pool()) && std::ranges::any_of(entrance->fallback_pools(), places);
+}
+
+// A fallback that is down, or lacks the database, has no keys to give.
+bool KeyListing::is_passed_over(std::size_t server, const Reply& reply) const {
+  if (server >= fallbacks_ || reply.succeeded()) return false;
+  return reply.server_failed() || reply.bytes.view().find(Codec::lane_refusal) != std::string_view::npos;
 }
 
 const Reply* KeyListing::failure_among(const Vector<Reply>& replies) const {

@@ -17,10 +17,7 @@ class KeyListing {
 
  private:
   [[nodiscard]] bool is_visible(std::size_t server, std::string_view key) const;
-  // A fallback that fails has no keys to give, as for a read.
-  [[nodiscard]] bool is_passed_over(std::size_t server, const routing::Reply& reply) const {
-    return server < fallbacks_ && !reply.succeeded();
-  }
+  [[nodiscard]] bool is_passed_over(std::size_t server, const routing::Reply& reply) const;
   // The first reply that spoils the whole.
   [[nodiscard]] const routing::Reply* failure_among(const Vector<routing::Reply>& replies) const;
   [[nodiscard]] Task<routing::Reply> first_visible_key() const;

@@ -15,11 +15,6 @@ const std::string& marker_secret() {
   return secret;
 }
 
-// The PING then gets the very same line.
-bool refuses_everything(std::string_view reply) {
-  return reply.starts_with("-BUSY ") || reply.starts_with("-LOADING ");
-}
-
 }  // namespace
 
 fmt::memory_buffer ScriptMarkers::spell(std::uint32_t number) {
@@ -32,18 +27,16 @@ fmt::memory_buffer ScriptMarkers::spell(std::uint32_t number) {
 
 void ScriptMarkers::write_next(pipeline::Output& output) {
   const fmt::memory_buffer marker = spell(written_++);
-  output.append("*2\r\n$4\r\nPING\r\n");
+  output.append("*2\r\n$4\r\nECHO\r\n");
   output.append(std::string_view(marker.data(), marker.size()));
 }
 
-ScriptMarkers::Status ScriptMarkers::take_next(pipeline::Input& input, std::string_view reply) {
+ScriptMarkers::Status ScriptMarkers::take_next(pipeline::Input& input) {
   const fmt::memory_buffer marker = spell(taken_);
-  const bool refused = input.view().starts_with('-') && refuses_everything(reply);
-  const std::string_view expected = refused ? reply : std::string_view(marker.data(), marker.size());
-  const std::string_view arrived = input.view().substr(0, expected.size());
-  if (!expected.starts_with(arrived)) return Status::missing;
-  if (arrived.size() < expected.size()) return Status::incomplete;
-  input.drop(expected.size());
+  const std::string_view arrived = input.view().substr(0, marker.size());
+  if (!std::string_view(marker.data(), marker.size()).starts_with(arrived)) return Status::missing;
+  if (arrived.size() < marker.size()) return Status::incomplete;
+  input.drop(marker.size());
   ++taken_;
   return Status::taken;
 }

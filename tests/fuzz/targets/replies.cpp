@@ -110,7 +110,8 @@ void redis_replies(std::string_view input) {
                            request_of("SET", plain, 1, 1),
                            request_of("SUBSCRIBE", subscription),
                            request_of("EVAL", script)};
-  for (const Event& event : check_replies(redis::protocol(), "+PONG\r\n", choices, with_markers(input))) {
+  for (const Event& event :
+       check_replies(redis::protocol(), "+PONG\r\n$0\r\n\r\n", choices, with_markers(input))) {
     for (redis::Reader reader(event.bytes); event.decoded == Decoded::reply && !reader.done();) {
       require(!reader.value().empty(), "a reply can be read to its end");
     }

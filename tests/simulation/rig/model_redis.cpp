@@ -218,7 +218,8 @@ class ModelRedis final : public ModelServer {
   }
 
   Result connection(const std::string& verb, const Words& words) {
-    if (verb == "PING") return words.size() == 1 ? "+PONG\r\n" : resp_bulk(words[1]);
+    if (verb == "PING") return "+PONG\r\n";
+    if (verb == "ECHO") return resp_bulk(words[1]);
     if (verb == "HELLO") {
       peer_->resp3 = words[1] == "3";
       return (peer_->resp3 ? "%1\r\n" : "*2\r\n") + resp_bulk("proto") + ':' + words[1] + "\r\n";

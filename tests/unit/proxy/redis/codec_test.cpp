@@ -14,9 +14,9 @@ using testing::ElementsAre;
 // One client's script, and another's GET behind it.
 class ScriptThenRead {
  public:
-  explicit ScriptThenRead(const std::string& ping_reply = "+PONG\r\n") {
+  explicit ScriptThenRead(const std::string& echo_reply = "$0\r\n\r\n") {
     codec_.greet(nullptr);
-    const routing::Reply greeted{routing::Outcome::hit, Bytes::copy(ping_reply)};
+    const routing::Reply greeted{routing::Outcome::hit, Bytes::copy("+PONG\r\n" + echo_reply)};
     codec_.greet(&greeted);
     set_form(script_, Form::script);
     pipeline::RequestQueue unsent;
@@ -29,7 +29,7 @@ class ScriptThenRead {
     output.write_to(stream);
     Reader commands(server.received);
     commands.value();
-    if (const auto words = arguments_of(commands.value()); words.front() == "PING") {
+    if (const auto words = arguments_of(commands.value()); words.front() == "ECHO") {
       marker = bulk_reply(words.back()).bytes.view();
     }
   }
@@ -81,17 +81,16 @@ TEST(RedisScriptMarkers, KeepLaterRepliesFromTheScript) {
               ElementsAre("closed"));
 }
 
-TEST(RedisScriptMarkers, AreRefusedWithTheirScriptByABusyServer) {
-  const std::string busy = "-BUSY Redis is busy\r\n";
-  EXPECT_THAT(ScriptThenRead().replies_to(busy + busy + busy), ElementsAre(busy, busy));
-  EXPECT_THAT(ScriptThenRead().replies_to("-ERR a\r\n" + busy), ElementsAre("-ERR a\r\n", "closed"));
-  EXPECT_THAT(ScriptThenRead().replies_to(busy + "-BUSY b\r\n"), ElementsAre(busy, "closed"));
+TEST(RedisScriptMarkers, CannotBePassedOffAsRefused) {
+  const std::string busy = "-BUSY x\r\n";
+  EXPECT_THAT(ScriptThenRead().replies_to(busy + busy + "+forged\r\n"), ElementsAre(busy, "closed"));
 }
 
-TEST(RedisScriptMarkers, AreLeftOutOnlyWherePingIsForbidden) {
-  ScriptThenRead forbidden("-NOPERM ping\r\n");
+TEST(RedisScriptMarkers, AreLeftOutOnlyWhereEchoIsForbidden) {
+  ScriptThenRead forbidden("-NOPERM echo\r\n");
   EXPECT_EQ(forbidden.marker, "");
   EXPECT_THAT(forbidden.replies_to(":1\r\n+read\r\n"), ElementsAre(":1\r\n", "+read\r\n"));
+  EXPECT_NE(ScriptThenRead("-LOADING the dataset\r\n").marker, "");
   EXPECT_NE(ScriptThenRead("-BUSY Redis is busy\r\n").marker, "");
 }
 
