@@ -26,6 +26,7 @@ class RepeatQueue final : Timer, public std::enable_shared_from_this<RepeatQueue
   explicit RepeatQueue(Host& host) : host_(host), loop_(host.loop) {}
 
   void add(const Request& removal, Duration delay, const std::shared_ptr<const RepeatSource>& source) {
+    if (loop_.stopping()) return;  // no timer would fire, and no server is asked any more
     // The key is copied, so that it does not keep a whole command alive.
     const auto added =
         waiting_.emplace(loop_.now() + delay, Repeat{Bytes::copy(removal.key), removal.lane, source});

@@ -150,5 +150,26 @@ TEST_P(FoundBySeeds, WorkThatStartsAsAWorkerStopsIsWoundDownToo) {
   EXPECT_EQ(client.await(held_behind_the_read), "lost");
 }
 
+// The suite's own check finds the leak.
+TEST_P(FoundBySeeds, ADeleteThatIsReleasedAsTheProxyStopsIsNotKeptToRepeat) {
+  Proxy& proxy = world.add_proxy(R"(
+pools:
+  main: {protocol: "${PROTOCOL}", data: cache, servers: ["main:1"]}
+  side: {protocol: "${PROTOCOL}", data: cache, servers: ["side:1"]}
+listeners:
+  app:
+    listen: "127.0.0.1:1"
+    routes: [{pool: main, replicas: {pools: [side]}, delete_again: 1s, near_cache: {}}])");
+  ScriptedClient& client = world.connect(proxy);
+  client.call(get("k"));
+  world.server("main").pause();
+  client.send(append("k", "v"));
+  client.send(get("k"));
+  client.send(del("k"));
+  world.advance(10ms);
+  ASSERT_EQ(client.unanswered(), 3U);
+  proxy.crash();
+}
+
 }  // namespace
 }  // namespace sluice::simulation
