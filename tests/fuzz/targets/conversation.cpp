@@ -6,7 +6,6 @@
 #include "proxy/pipeline/worker.h"
 #include "proxy/protocol/memcached/protocol.h"
 #include "proxy/protocol/redis/protocol.h"
-#include "routing/core/log.h"
 #include "tests/fuzz/targets/targets.h"
 
 namespace sluice::fuzz {
@@ -125,7 +124,6 @@ class Conversation final : routing::Loop, pipeline::Network {
 }  // namespace
 
 std::shared_ptr<const config::Table> conversation_table(const std::string& protocol) {
-  log::start(false, "off");
   const std::string pool = "{protocol: " + protocol + ", data: cache, distribution: modulo, servers: ";
   return std::make_shared<const config::Table>(
       config::load_text("limits: {memory: 256MiB, request_size: 1KiB}\n"
