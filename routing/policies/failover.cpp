@@ -5,6 +5,8 @@
 //         then go to the gutter. Any other write would build on a value that is not there, so it fails.
 // A write that may have reached the server or the gutter is journaled there and fails; it is never sent
 // twice.
+#include <algorithm>
+
 #include "config/values.h"
 #include "routing/core/ask.h"
 #include "routing/core/task.h"
@@ -60,8 +62,7 @@ class Failover final : public Policy {
     Reply failure = request.reply;
     GutterMarks& marks = marks_of(owner);
     const auto moment = marks.now(owner.state().journal->epoch(), key_identity(request));
-    // Until the server counts as down, others still write the key there and not in the gutter.
-    if (gutter_ != nullptr && !owner.state().admits(request) && !memory_is_tight()) {
+    if (gutter_ != nullptr && has_left(owner, request) && !memory_is_tight()) {
       const bool usable = co_await make_usable(request, marks, moment);
       if (usable) {
         Reply reply = co_await ask_gutter(request);
@@ -130,6 +131,20 @@ class Failover final : public Policy {
     co_return diverted.reply;
   }
 
+  // Until then, others still write the key on the server and not in the gutter. Each pool that lists a server
+  // has its own verdict on it.
+  bool has_left(const Server& owner, const Request& request) {
+    auto& verdicts = verdicts_[&owner];
+    if (verdicts.empty()) {
+      for (const auto& [name, pool] : router_.plan().pools) {
+        for (const auto& state : pool.states) {
+          if (state->journal == owner.state().journal) verdicts.push_back(state.get());
+        }
+      }
+    }
+    return std::ranges::none_of(verdicts, [&](const ServerState* state) { return state->admits(request); });
+  }
+
   GutterMarks& marks_of(const Server& owner) {
     auto& marks = marks_[&owner];
     if (!marks) {
@@ -146,6 +161,7 @@ class Failover final : public Policy {
   Pool* gutter_;
   Journaling journaling_;
   std::map<const Server*, std::shared_ptr<GutterMarks>> marks_;
+  std::map<const Server*, std::vector<const ServerState*>> verdicts_;
   Counter& diverted_ = counter("sent_to_gutter");
   Counter& missed_ = counter("read_missed");
   Counter& dropped_ = counter("write_dropped");

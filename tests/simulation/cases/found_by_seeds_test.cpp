@@ -150,6 +150,28 @@ TEST_P(FoundBySeeds, WorkThatStartsAsAWorkerStopsIsWoundDownToo) {
   EXPECT_EQ(client.await(held_behind_the_read), "lost");
 }
 
+TEST_P(FoundBySeeds, TheGutterIsNotReadWhileAnotherPoolStillWritesToTheServer) {
+  Proxy& proxy = world.add_proxy(R"(
+pools:
+  hasty: {protocol: "${PROTOCOL}", data: cache, servers: ["main:1"], timeout: 10ms, health: {failures: 1, probe_every: 1m}}
+  patient: {protocol: "${PROTOCOL}", data: cache, servers: ["main:1"]}
+  spare: {protocol: "${PROTOCOL}", data: cache, servers: ["gutter:1"]}
+listeners:
+  readers: {listen: "127.0.0.1:1", routes: [{pool: hasty, failover: {gutter: spare}}]}
+  writers: {listen: "127.0.0.1:2", routes: [{pool: patient}]})");
+  ScriptedClient& reader = world.connect(proxy, "readers");
+  world.server("main").pause();
+  ASSERT_EQ(reader.call(get("k")), "-");
+  ASSERT_EQ(reader.call(get("k")), "-");
+  world.server("main").resume();
+  world.server("gutter").put("k", "another proxy's");
+
+  ASSERT_EQ(world.connect(proxy, "writers").call(set("k", "new")), "ok");
+  EXPECT_EQ(reader.call(get("k")), "-");
+  ASSERT_EQ(reader.call(set("k", "newer")), "ok");
+  EXPECT_EQ(reader.call(get("k")), "newer");
+}
+
 // The suite's own check finds the leak.
 TEST_P(FoundBySeeds, ADeleteThatIsReleasedAsTheProxyStopsIsNotKeptToRepeat) {
   Proxy& proxy = world.add_proxy(R"(
