@@ -59,24 +59,6 @@ constexpr auto clashes = std::to_array<Clash>({
     {"hot_keys", "warm_up", "a fill from the warm pool would bypass the copies"},
 });
 
-// Whatever leads to a pool's servers, as far as the table shows.
-std::set<std::string> sources_of(const Pool& pool) {
-  std::set<std::string> sources;
-  for (const auto& server : pool.servers) sources.insert(canonical(server.address));
-  for (const auto& seed : pool.cluster) sources.insert(canonical(seed));
-  if (const auto& discover = pool.discover) {
-    sources.insert(discover->srv.empty() ? canonical({discover->dns, discover->port})
-                                         : lower_case(discover->srv));
-  }
-  if (pool.sentinel) {
-    for (const auto& master : pool.sentinel->masters) {
-      for (const auto& sentinel : pool.sentinel->addresses)
-        sources.insert(master + " at " + canonical(sentinel));
-    }
-  }
-  return sources;
-}
-
 class RouteChecker {
  public:
   RouteChecker(const Place& root, const Table& table) : root_(root), table_(table) {
@@ -242,6 +224,23 @@ void check_redis_settings(const Place& root, const Listener& listener) {
 }
 
 }  // namespace
+
+std::set<std::string> sources_of(const Pool& pool) {
+  std::set<std::string> sources;
+  for (const auto& server : pool.servers) sources.insert(canonical(server.address));
+  for (const auto& seed : pool.cluster) sources.insert(canonical(seed));
+  if (const auto& discover = pool.discover) {
+    sources.insert(discover->srv.empty() ? canonical({discover->dns, discover->port})
+                                         : lower_case(discover->srv));
+  }
+  if (pool.sentinel) {
+    for (const auto& master : pool.sentinel->masters) {
+      for (const auto& sentinel : pool.sentinel->addresses)
+        sources.insert(master + " at " + canonical(sentinel));
+    }
+  }
+  return sources;
+}
 
 void check_routes(const Place& root, const Table& table) {
   RouteChecker checker(root, table);

@@ -1,6 +1,9 @@
 // The rules that span pools, listeners and routes. Each takes a table whose parts are right in themselves.
 #pragma once
 
+#include <set>
+#include <string>
+
 #include "config/reader/place.h"
 #include "config/table.h"
 
@@ -11,6 +14,9 @@ inline Place place_of(const Place& root, const Listener& listener, const Route& 
   const auto index = static_cast<std::size_t>(&route - listener.routes.data());
   return root.at("listeners").at(listener.name).at("routes").at(index);
 }
+
+// Whatever leads to a pool's servers, as far as the table shows.
+std::set<std::string> sources_of(const Pool& pool);
 
 // Each pool that a route names exists and suits the route's policies, and those suit each other.
 void check_routes(const Place& root, const Table& table);

@@ -142,6 +142,12 @@ TEST(Rules, RoutesToTheSameKeysAgreeOnWhereElseTheyLive) {
               disagree);
   for (const char* second : {"pool: spare, replicas: {pools: [main]}", "pool: spare, warm_up: {from: main}"})
     EXPECT_THAT(two_listeners("pool: main", second), disagree);
+  for (const char* second :
+       {"pool: spare, replicas: {pools: [main]}", "pool: spare, warm_up: {from: main}"}) {
+    EXPECT_THAT(two_listeners("pool: overlapping", second), disagree);
+    EXPECT_EQ(two_listeners("prefix: a, pool: overlapping", std::string("prefix: b, ") + second), "");
+  }
+  EXPECT_EQ(two_listeners("pool: overlapping", "pool: main, failover: {}, warm_up: {from: spare}"), "");
   const std::string reversed = "pool: spare, replicas: {pools: [main]";
   EXPECT_EQ(two_listeners("pool: main, replicas: {pools: [spare]}", reversed + "}"), "");
   EXPECT_THAT(two_listeners(reversed + ", home: spare}", "pool: main, replicas: {pools: [spare]}"), disagree);
