@@ -28,6 +28,12 @@ listeners:
                      policies, server, window);
 }
 
+// No route may reach a replica alone, so this has no "bare".
+std::string replicated_table() {
+  const std::string table = fleet_table("replicas: {pools: [side]}");
+  return table.substr(0, table.find("  bare:"));
+}
+
 // A proxy and a client on each of its workers.
 struct TwoWorkers {
   TwoWorkers(World& world, const std::string& table, std::string_view second_listener = "app")
@@ -105,7 +111,7 @@ TEST_P(Fleet, DeleteAgainSendsTheOldestEarlyWhenItsQueueIsFull) {
 }
 
 TEST_P(Fleet, ReplicasKeepOneCopyOfAKeyThatTwoWorkersStoreAtOnce) {
-  auto [proxy, first, second] = TwoWorkers(world, fleet_table("replicas: {pools: [side]}"));
+  auto [proxy, first, second] = TwoWorkers(world, replicated_table());
   const Exchange& one = first.send(set("k", "1"));
   EXPECT_EQ(second.call(set("k", "2")), "ok");
   EXPECT_EQ(first.await(one), "ok");
@@ -117,7 +123,7 @@ TEST_P(Fleet, ReplicasKeepOneCopyOfAKeyThatTwoWorkersStoreAtOnce) {
 }
 
 TEST_P(Fleet, AReadThatFailsOverDoesNotSeeItsClientsNextWrite) {
-  auto [proxy, first, second] = TwoWorkers(world, fleet_table("replicas: {pools: [side]}"));
+  auto [proxy, first, second] = TwoWorkers(world, replicated_table());
   first.call(set("k", "old"));
   world.server("a").pause();
   const Exchange& read = first.send(get("k"));
