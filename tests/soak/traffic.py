@@ -3,6 +3,7 @@
 import random
 import threading
 import time
+import traceback
 from collections import Counter
 
 from harness import CacheError, resp
@@ -15,11 +16,11 @@ from .pipeline import Pipeline
 CLIENTS = 6
 PAUSE = 0.01  # between a client's pipelines, which keeps the whole soak within about one core
 WRITE_SHARE = {"busy": 0.03, "usual": 0.3, "fresh": 0.4}
-# What a client may leave behind: a private server connection, a transaction, or half a request.
+# What a Redis client may leave behind, besides half a request: a private server connection or a transaction.
 PARTING_WORDS = {
     "redis": [resp("WATCH", "plain:watched"), resp("BLPOP", "plain:queue", 0), resp("SUBSCRIBE", "plain:news"),
-              resp("MULTI") + resp("SET", "all:unsent", 1), resp("SET", "all:unsent", "." * 50_000)[:-100]],
-    "memcached": [b"get all:uns", b"set all:unsent 0 0 50000\r\n" + b"." * 40_000],
+              resp("MULTI") + resp("SET", "all:unsent", 1)],
+    "memcached": [],
 }
 
 
@@ -54,9 +55,9 @@ class Traffic:
         try:
             while self.running and not self.violations:
                 self._visit(counts)
-        except Exception as error:
+        except Exception:
             # No fault of a server excuses a closed connection, a missing reply or a malformed one.
-            self.violations.append(f"no proper reply: {error!r}")
+            self.violations.append(f"no proper reply: {traceback.format_exc()}")
 
     def _visit(self, counts):
         transport = random.choice(["tcp", "tcp", "tls", "unix"])
@@ -109,7 +110,8 @@ class Traffic:
     def _walk_away(self, client):
         """Leaves with replies still due."""
         names = [key.name for key in self._draw_many()]
-        client.send(client.get_many_request(names) + random.choice(PARTING_WORDS[self.protocol]))
+        halves = [client.get_request("all:unsent")[:-3], client.set_request("all:unsent", b"." * 50_000, 0)[:-100]]
+        client.send(client.get_many_request(names) + random.choice(halves + PARTING_WORDS[self.protocol]))
         time.sleep(random.choice([0, PAUSE]))
         if random.random() < 0.5:
             client.reset()
