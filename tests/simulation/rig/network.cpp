@@ -76,7 +76,7 @@ void Socket::receive(const Segment& segment) {
   switch (segment.signal) {
     case Signal::open: {
       const auto accept = network_.listeners_[address_];
-      if (!accept) return refuse();
+      if (!accept || closed_) return refuse();  // closed by a crash while this was under way
       connected_ = true;
       send(Signal::accept);
       return accept(*this);
