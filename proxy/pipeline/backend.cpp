@@ -46,7 +46,7 @@ void Backend::send(routing::Request& request) {
 
 bool Backend::answer_at_once(routing::Request& request) const {
   if (!state().admits(request)) {
-    request.complete(failure(state().health.up() ? "has yet to forget an old value of this key" : "is down",
+    request.complete(failure(state().health.up() ? std::string(routing::outdated_key) : "is down",
                              routing::Outcome::unreached));
     return true;
   }

@@ -38,6 +38,8 @@ bool Split::add(std::string_view key) {
   if (entrance->plain()) {
     shard = entrance->pool().locate(key);
     if (shard.server == nullptr) return refuse(entrance->pool().no_members());
+    if (shard.server->state().has_outdated(key, call_.lane)) [[unlikely]]
+      return refuse(entrance->pool().outdated_on(*shard.server));
     entrance->observe(key, call_.writes());
     index = part_for(shard);
   }

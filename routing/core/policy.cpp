@@ -22,6 +22,12 @@ Counter& Policy::counter(std::string_view effect) const {
 
 std::string Policy::route_name() const { return listener_.settings->name + '\n' + route_.settings->prefix; }
 
-bool Policy::memory_is_tight() const { return router_.plan().budget.is_tight(); }
+// A client with little under way is not the cause, and is the last to pay.
+bool Policy::no_room_for(const Request& read) const {
+  constexpr std::size_t modest = 64 * config::kibibyte;
+  const Budget& budget = router_.plan().budget;
+  if (read.caller == nullptr || read.caller->held_bytes > modest) return budget.is_tight();
+  return memory::in_use() > budget.buffers / 8 * 7;
+}
 
 }  // namespace sluice::routing

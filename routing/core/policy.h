@@ -42,7 +42,7 @@ class Policy : public Route {
   [[nodiscard]] std::string route_name() const;
   // A read is let in for the memory that it takes at first. While this holds, one that has missed or failed
   // must be answered as it stands, since waiting for anything more takes several times as much.
-  [[nodiscard]] bool memory_is_tight() const;
+  [[nodiscard]] bool no_room_for(const Request& read) const;
 
   Router& router_;
   Host& host_;

@@ -43,6 +43,11 @@ class Pool final : public Route {
     return dialect_.refusal("pool " + plan_.settings->name + " has no servers yet");
   }
 
+  // A server's own check sees one key of a command, so whoever sends it several must check each.
+  [[nodiscard]] Reply outdated_on(const Server& server) const {
+    return dialect_.refusal("server " + server.state().address.text() + ' ' + std::string(outdated_key));
+  }
+
   [[nodiscard]] std::span<const std::shared_ptr<Server>> servers() const { return servers_; }
   [[nodiscard]] const PoolPlan& plan() const { return plan_; }
   [[nodiscard]] const Dialect& dialect() const { return dialect_; }

@@ -21,7 +21,10 @@ struct ServerState {
 
   // Whether the server may be asked about this request's key.
   [[nodiscard]] bool admits(const Request& request) const {
-    return health.up() && (journal->size() == 0 || !journal->holds(request.lane.database, request.key));
+    return health.up() && !has_outdated(request.key, request.lane);
+  }
+  [[nodiscard]] bool has_outdated(std::string_view key, Lane lane) const {
+    return journal->size() != 0 && journal->holds(lane.database, key);
   }
   void set_vanished(bool is_vanished) {
     vanished = is_vanished;
@@ -40,6 +43,8 @@ struct ServerState {
   std::atomic<std::uint16_t> highest_database{0};  // that it is known to have
   PerWorker<ServerCounters> counters;
 };
+
+inline constexpr std::string_view outdated_key = "has yet to forget an old value of this key";
 
 // Hears what a server sends unasked.
 class PushListener {

@@ -92,12 +92,12 @@ class Coalesce final : public Policy {
     int second_looks = most_second_looks;
     while (request.reply.outcome == Outcome::miss) {
       const Leases::Answer answer = leases_->claim(key, loop_.now(), settings_.wait);
-      const bool may_wait = loop_.now() < deadline && !loop_.stopping() && !memory_is_tight();
+      const bool may_wait = loop_.now() < deadline && !loop_.stopping() && !no_room_for(request);
       if (may_wait && version != host_.shared.versions.of(request.key_hash) && second_looks-- > 0) {
         // The fill may have come between the miss and the claim.
         if (answer.claim == Leases::Claim::granted) leases_->end(key);
       } else if (answer.claim == Leases::Claim::granted) {
-        const bool unheard = fleet_ && memory_is_tight();
+        const bool unheard = fleet_ && no_room_for(request);
         if (fleet_ && !unheard) co_await contend_in_fleet(request, key, deadline);
         if (request.reply.outcome == Outcome::miss) grant(request, key);
         // With no lease on the server, another proxy's delete would go unnoticed.

@@ -62,7 +62,7 @@ class Failover final : public Policy {
     Reply failure = request.reply;
     GutterMarks& marks = marks_of(owner);
     const auto moment = marks.now(owner.state().journal->epoch(), key_identity(request));
-    if (gutter_ != nullptr && has_left(owner, request) && !memory_is_tight()) {
+    if (gutter_ != nullptr && has_left(owner, request) && !no_room_for(request)) {
       const bool usable = co_await make_usable(request, marks, moment);
       if (usable) {
         Reply reply = co_await ask_gutter(request);

@@ -9,6 +9,9 @@ namespace {
 
 // A copy that has taken half of this cannot count on finding the mark.
 constexpr Duration moved_mark_life = 5s;
+// Other proxies know nothing of this one's journal, and may reach the source before it is replayed.
+constexpr std::string_view missed_mark = "missed";
+constexpr Duration missed_mark_life = 1h;
 
 }  // namespace
 
@@ -81,7 +84,7 @@ Task<Reply> KeyCopier::store(const Move& move, Duration left) {
   const bool stored = import.reply.outcome == Outcome::hit;
   const bool unmarked =
       mark.reply.outcome == Outcome::miss && host_.loop.now() - move.began < moved_mark_life / 2;
-  if (stored && !unmarked) co_await take_back_if_gone(move);
+  if (stored && !unmarked) co_await take_back_if_outdated(move, mark.reply);
   if (import.reply.outcome == Outcome::unknown)
     journaling_.add(*move.owner.locate(import.key).server, import, true);
   host_.shared.versions.raise(import.key_hash);
@@ -91,10 +94,11 @@ Task<Reply> KeyCopier::store(const Move& move, Duration left) {
   co_return import.reply;
 }
 
-// The mark may be from an earlier move of the key, so the source has the last word.
-Task<bool> KeyCopier::take_back_if_gone(const Move& move) {
+// A plain mark may be from an earlier move of the key, so then the source has the last word.
+Task<bool> KeyCopier::take_back_if_outdated(const Move& move, const Reply& mark) {
   Request probe = dialect_.ask_lifetime(move.exported);
-  co_await Ask(move.source, probe);
+  const bool source_missed_it = mark.outcome == Outcome::hit && dialect_.value(mark).view() == missed_mark;
+  if (!source_missed_it) co_await Ask(move.source, probe);
   if (probe.reply.outcome == Outcome::hit) co_return false;
   counters_.taken_back.add();
   Request removal = dialect_.remove(probe, probe.key);
@@ -103,8 +107,9 @@ Task<bool> KeyCopier::take_back_if_gone(const Move& move) {
   co_return true;
 }
 
-Task<bool> KeyCopier::leave_mark(const Request& subject) const {
-  Request mark = dialect_.put(subject, mark_name(subject), "", moved_mark_life, Condition::always);
+Task<bool> KeyCopier::leave_mark(const Request& subject, bool source_missed_it) const {
+  Request mark = dialect_.put(subject, mark_name(subject), source_missed_it ? missed_mark : "",
+                              source_missed_it ? missed_mark_life : moved_mark_life, Condition::always);
   co_await Ask(owner_of(subject), mark);
   co_return mark.reply.succeeded();
 }

@@ -24,8 +24,8 @@ class KeyCopier {
   // A miss when no source has the key, and a hit when nothing more can be copied. With any other outcome the
   // key could not be copied, and the text is the reply that says why.
   Task<FillGuard::Result> fetch(const Request& request, const WarmSources::List& sources, bool known_absent);
-  // Comes after a write has taken its key from a source, and before it is sent to the owner.
-  Task<bool> leave_mark(const Request& subject) const;
+  // Comes after a write has taken its key from a source, or failed to, and before it is sent to the owner.
+  Task<bool> leave_mark(const Request& subject, bool source_missed_it) const;
 
   // The pool that the key's copies go to: with `replicas`, the one that would run an update.
   [[nodiscard]] Pool& owner_of(const Request& subject) const;
@@ -45,7 +45,7 @@ class KeyCopier {
   Task<Reply> copy(FillGuard::Fill& fill, Request subject, const WarmSources::List& sources,
                    bool known_absent);
   Task<Reply> store(const Move& move, Duration left);
-  Task<bool> take_back_if_gone(const Move& move);
+  Task<bool> take_back_if_outdated(const Move& move, const Reply& mark);
   [[nodiscard]] Bytes mark_name(const Request& subject) const {
     return dialect_.sibling("moved", subject.key);
   }

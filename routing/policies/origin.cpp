@@ -56,7 +56,7 @@ class Origin final : public Policy {
       known_absent_.add();
       co_return request.reply;
     }
-    if (memory_is_tight()) {
+    if (no_room_for(request)) {
       shed_.add();
       co_return dialect_.refusal("the origin was not asked: limits.memory has no room for more loads");
     }

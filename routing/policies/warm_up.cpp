@@ -57,7 +57,7 @@ class WarmUp final : public Policy {
       const std::uint64_t version = host_.shared.versions.of(request.key_hash);
       co_await Ask(inner_, request);
       ask = dialect_.may_be_absent(request);
-      if (ask && memory_is_tight()) {
+      if (ask && no_room_for(request)) {
         shed_.add();
       } else if (ask) {
         co_await copier_.fetch(request, sources, request.invites_fill && dialect_.reads_plain_value(request));
@@ -108,18 +108,21 @@ class WarmUp final : public Policy {
     co_await together.replies();
 
     Cleared cleared;
+    bool missed = false;
     for (std::size_t index = 0; index < sources.size() && !cleared.refusal; ++index) {
       const auto& [pool, server] = sources[index];
       if (removals[index].reply.succeeded() || !sources[index].in_force(loop_.now())) continue;
       journaled_.add();
+      missed = true;
       cleared.refusal = server == nullptr ? removals[index].reply
                                           : journaling_.go_on_without(*pool, *server, removals[index], false);
     }
     const auto taken =
         std::ranges::find(removals, Outcome::hit, [](const Request& sent) { return sent.reply.outcome; });
-    if (taken == removals.end()) co_return cleared;
-    co_await copier_.leave_mark(subject);
-    if (is_delete && probe.reply.outcome != Outcome::hit) cleared.removal = std::move(taken->reply);
+    missed = missed && !cleared.refusal;
+    if (missed || taken != removals.end()) co_await copier_.leave_mark(subject, missed);
+    if (is_delete && taken != removals.end() && probe.reply.outcome != Outcome::hit)
+      cleared.removal = std::move(taken->reply);
     co_return cleared;
   }
 

@@ -53,6 +53,9 @@ std::optional<Reply> Footprint::add_key(const routing::ListenerRoutes& routes, B
   routing::Entrance* entrance = routes.match(key);
   if (entrance == nullptr) return routes.no_route(key);
   if (auto refusal = add_shard(entrance->locate(key, lane_))) return refusal;
+  // Policies hear of the key from its notice, and may have somewhere else to put it.
+  if (entrance->plain() && shard_.server->state().has_outdated(key, lane_))
+    return entrance->pool().outdated_on(*shard_.server);
   entrance->observe(key, writes);
   guarded_ = guarded_ || !entrance->plain();
   keys_.push_back({std::move(key), writes});

@@ -172,6 +172,41 @@ listeners:
   EXPECT_EQ(reader.call(get("k")), "newer");
 }
 
+TEST_P(FoundBySeeds, ARouteWithNoPolicyKeepsAJournaledKeyOutOfCommandsOnManyKeys) {
+  Proxy& proxy = world.add_proxy(staged_table("main", "failover: {}"));
+  ScriptedClient& client = world.connect(proxy);
+  client.call(set("k", "old"));
+  world.server("main").pause();
+  ASSERT_NE(client.call(del("k")), "ok");
+  proxy.reload(world.table(staged_table("main")));
+  // The replay is kept from finishing, while the server counts as up.
+  routing::Journal& journal = *proxy.plan().pools.at("main").states.front()->journal;
+  const auto batch = journal.start_replay(1);
+  ASSERT_EQ(batch.size(), 1U);
+  world.server("main").resume();
+  world.advance(10ms);
+  world.server("main").put("k", "old");
+
+  EXPECT_EQ(client.call(get_many({"other", "k"})), "error");
+  if (is_redis()) {
+    EXPECT_EQ(client.call(raw("RENAME k other")), "error");
+  }
+  EXPECT_EQ(client.call(get_many({"other", "another"})), "- -");
+  journal.finish_replay(batch, false, true);
+}
+
+TEST_P(FoundBySeeds, ADeleteThatTheWarmPoolMissedIsNotUndoneByAnotherProxysCopy) {
+  const std::string table = staged_table("main", "warm_up: {from: spare}");
+  const Proxy& deleting = world.add_proxy(table);
+  ScriptedClient& reader = world.connect(world.add_proxy(table));
+  world.server("gutter").put("k", "old");
+  world.network.partition(deleting.host(), "gutter");
+  ASSERT_EQ(world.connect(deleting).call(del("k")), "no");
+  world.advance(30s);
+  EXPECT_EQ(reader.call(get("k")), "-");
+  EXPECT_EQ(world.server("main").value("k"), std::nullopt);
+}
+
 // The suite's own check finds the leak.
 TEST_P(FoundBySeeds, ADeleteThatIsReleasedAsTheProxyStopsIsNotKeptToRepeat) {
   Proxy& proxy = world.add_proxy(R"(

@@ -56,12 +56,20 @@ TEST_P(Memory, HoldsWhileFailedReadsWaitForAGutter) {
   expect_reads_to_fit(world, add_small_proxy(world, "failover: {gutter: side}"));
 }
 
+TEST_P(Memory, AModestClientStillGetsItsLoadWhileItIsTight) {
+  Proxy& proxy = add_small_proxy(world, "origin: {url: 'http://origin/{key}'}");
+  const auto pressure = static_cast<std::int64_t>(proxy.plan().budget.buffers / 5 * 4);
+  memory::charge(pressure);
+  EXPECT_EQ(world.connect(proxy).call(get("k")), "k");
+  memory::charge(-pressure);
+}
+
 TEST_P(Memory, AFillIsDroppedWhenThereWasNoRoomToGuardIt) {
   const std::string_view policy = "coalesce: {scope: fleet, drop_stale_fills: true}";
   Proxy& proxy = add_small_proxy(world, policy);
   ScriptedClient& reader = world.connect(proxy);
   ScriptedClient& deleter = world.connect(add_small_proxy(world, policy));
-  const auto pressure = static_cast<std::int64_t>(proxy.plan().budget.buffers / 5 * 4);
+  const auto pressure = static_cast<std::int64_t>(proxy.plan().budget.buffers / 16 * 15);
   memory::charge(pressure);
   EXPECT_EQ(reader.call(get("k")), "-");
   memory::charge(-pressure);
