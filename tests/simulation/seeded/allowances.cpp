@@ -32,6 +32,17 @@ bool drops_keys(const config::Route& route) {
          (route.coalesce && (route.coalesce->drop_stale_fills || route.coalesce->early_refresh));
 }
 
+// Nobody can fence the fill of a proxy that has crashed, so it lands when the network lets it go.
+Duration longest_unfenced_hold(const Scenario& scenario) {
+  using enum Fault::Kind;
+  Duration longest{};
+  for (const Fault& fault : scenario.faults) {
+    if (scenario.has(crash) && (fault.kind == partition || fault.kind == outage))
+      longest = std::max(longest, fault.lasts);
+  }
+  return longest;
+}
+
 }  // namespace
 
 Allowances allowances_for(const Scenario& scenario, const std::vector<TablePointer>& tables,
@@ -48,7 +59,7 @@ Allowances allowances_for(const Scenario& scenario, const std::vector<TablePoint
     for (std::size_t listener = 0; listener < holds.size(); ++listener) {
       const config::Route& route = table->listeners[listener].routes.back();
       holds[listener].widen(route, longest_wait, calm && !scenario.has(evict) && !scenario.direct_writes);
-      fill = std::max(fill, holds[listener].fill);
+      fill = std::max(fill, holds[listener].fill + (route.origin ? longest_unfenced_hold(scenario) : 0s));
       const bool goes_round = route.failover || route.replicas;
       allowances.fences = allowances.fences && goes_round;
       allowances.journals = allowances.journals || (!calm && (goes_round || route.warm_up));
