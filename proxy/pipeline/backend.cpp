@@ -46,8 +46,8 @@ void Backend::send(routing::Request& request) {
 
 bool Backend::answer_at_once(routing::Request& request) const {
   if (!state().admits(request)) {
-    request.complete(failure(state().health.up() ? std::string(routing::outdated_key) : "is down",
-                             routing::Outcome::unreached));
+    request.complete(
+        failure(state().health.up() ? routing::outdated_key : "is down", routing::Outcome::unreached));
     return true;
   }
   if (!request.bytes.empty()) return false;
@@ -127,8 +127,8 @@ void Backend::on_failure(const Failure& failure) {
   recover();
 }
 
-routing::Reply Backend::failure(const std::string& what, routing::Outcome outcome) const {
-  return protocol_.dialect().error("server " + state().address.text() + ' ' + what, outcome);
+routing::Reply Backend::failure(std::string_view what, routing::Outcome outcome) const {
+  return protocol_.dialect().error(state().describe(what), outcome);
 }
 
 }  // namespace sluice::pipeline

@@ -40,7 +40,7 @@ class Backend final : public routing::Server, public std::enable_shared_from_thi
   void on_answer() const;
   void on_failure(const Failure& failure);
   // "server ADDRESS `what`", as the protocol's error.
-  [[nodiscard]] routing::Reply failure(const std::string& what, routing::Outcome outcome) const;
+  [[nodiscard]] routing::Reply failure(std::string_view what, routing::Outcome outcome) const;
 
   [[nodiscard]] Worker& worker() const { return worker_; }
   [[nodiscard]] const Protocol& protocol() const { return protocol_; }

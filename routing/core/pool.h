@@ -45,7 +45,7 @@ class Pool final : public Route {
 
   // A server's own check sees one key of a command, so whoever sends it several must check each.
   [[nodiscard]] Reply outdated_on(const Server& server) const {
-    return dialect_.refusal("server " + server.state().address.text() + ' ' + std::string(outdated_key));
+    return dialect_.refusal(server.state().describe(outdated_key));
   }
 
   [[nodiscard]] std::span<const std::shared_ptr<Server>> servers() const { return servers_; }

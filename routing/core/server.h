@@ -26,6 +26,10 @@ struct ServerState {
   [[nodiscard]] bool has_outdated(std::string_view key, Lane lane) const {
     return journal->size() != 0 && journal->holds(lane.database, key);
   }
+  // "server ADDRESS `what`", for a client's error.
+  [[nodiscard]] std::string describe(std::string_view what) const {
+    return "server " + address.text() + ' ' + std::string(what);
+  }
   void set_vanished(bool is_vanished) {
     vanished = is_vanished;
     if (is_vanished) health.take_down();

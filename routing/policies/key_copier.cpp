@@ -96,10 +96,12 @@ Task<Reply> KeyCopier::store(const Move& move, Duration left) {
 
 // A plain mark may be from an earlier move of the key, so then the source has the last word.
 Task<bool> KeyCopier::take_back_if_outdated(const Move& move, const Reply& mark) {
-  Request probe = dialect_.ask_lifetime(move.exported);
   const bool source_missed_it = mark.outcome == Outcome::hit && dialect_.value(mark).view() == missed_mark;
-  if (!source_missed_it) co_await Ask(move.source, probe);
-  if (probe.reply.outcome == Outcome::hit) co_return false;
+  Request probe = dialect_.ask_lifetime(move.exported);
+  if (!source_missed_it) {
+    co_await Ask(move.source, probe);
+    if (probe.reply.outcome == Outcome::hit) co_return false;
+  }
   counters_.taken_back.add();
   Request removal = dialect_.remove(probe, probe.key);
   co_await Ask(move.owner, removal);

@@ -113,15 +113,15 @@ class WarmUp final : public Policy {
       const auto& [pool, server] = sources[index];
       if (removals[index].reply.succeeded() || !sources[index].in_force(loop_.now())) continue;
       journaled_.add();
-      missed = true;
       cleared.refusal = server == nullptr ? removals[index].reply
                                           : journaling_.go_on_without(*pool, *server, removals[index], false);
+      missed = !cleared.refusal;
     }
     const auto taken =
         std::ranges::find(removals, Outcome::hit, [](const Request& sent) { return sent.reply.outcome; });
-    missed = missed && !cleared.refusal;
-    if (missed || taken != removals.end()) co_await copier_.leave_mark(subject, missed);
-    if (is_delete && taken != removals.end() && probe.reply.outcome != Outcome::hit)
+    const bool any_taken = taken != removals.end();
+    if (missed || any_taken) co_await copier_.leave_mark(subject, missed);
+    if (is_delete && any_taken && probe.reply.outcome != Outcome::hit)
       cleared.removal = std::move(taken->reply);
     co_return cleared;
   }

@@ -35,10 +35,10 @@ bool drops_keys(const config::Route& route) {
 // Nobody can fence the fill of a proxy that has crashed, so it lands when the network lets it go.
 Duration longest_unfenced_hold(const Scenario& scenario) {
   using enum Fault::Kind;
+  if (!scenario.has(crash)) return 0s;
   Duration longest{};
   for (const Fault& fault : scenario.faults) {
-    if (scenario.has(crash) && (fault.kind == partition || fault.kind == outage))
-      longest = std::max(longest, fault.lasts);
+    if (fault.kind == partition || fault.kind == outage) longest = std::max(longest, fault.lasts);
   }
   return longest;
 }
@@ -54,12 +54,13 @@ Allowances allowances_for(const Scenario& scenario, const std::vector<TablePoint
       .fences = true,
       .misses = scenario.expiring_writes || scenario.resizes || scenario.has(evict) || scenario.has(restart)};
   std::vector<Holds> holds(tables.front()->listeners.size());
+  const Duration unfenced_hold = longest_unfenced_hold(scenario);
   Duration fill{};
   for (const TablePointer& table : tables) {
     for (std::size_t listener = 0; listener < holds.size(); ++listener) {
       const config::Route& route = table->listeners[listener].routes.back();
       holds[listener].widen(route, longest_wait, calm && !scenario.has(evict) && !scenario.direct_writes);
-      fill = std::max(fill, holds[listener].fill + (route.origin ? longest_unfenced_hold(scenario) : 0s));
+      fill = std::max(fill, holds[listener].fill + (route.origin ? unfenced_hold : 0s));
       const bool goes_round = route.failover || route.replicas;
       allowances.fences = allowances.fences && goes_round;
       allowances.journals = allowances.journals || (!calm && (goes_round || route.warm_up));
