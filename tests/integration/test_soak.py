@@ -21,7 +21,8 @@ def test_one_round_passes(lab, capsys):
 
 
 def older_value(key):
-    return next(filter(None, (key.value_of(write) for write in key.writes[:-1])), None)
+    """Of an acknowledged write: one that is still to be sent would be caught as out of order instead."""
+    return next(filter(None, (key.value_of(write) for write in key.writes[:-1] if write.acknowledged)), None)
 
 
 @pytest.mark.parametrize("forged, verdict", [(lambda key: b"another's", "wrong reply"), (older_value, "stale read")])
